@@ -16,6 +16,8 @@ Transfer = Callable[[str, tuple[str, ...], int], list[str]]
 def write_kernel(written: Written, name: str) -> list[str]:
     """The lines of an `.entry`. It uses nothing that a target or PTX 3.1 could lack."""
     context = written.form.instruction.context
+    if context.frame:
+        return [f"// {written.form.id}", *write_frame(written, name)]
     inputs, outputs = input_layout(written), output_layout(written)
     before, after = memory_lines(written)
     body = [
@@ -27,9 +29,11 @@ def write_kernel(written: Written, name: str) -> list[str]:
         *_own_record("out", outputs.size),
         *_transfers(inputs, _load),
         *before,
+        *(line for symbol in written.symbols for line in symbol.before),
         *context.before,
         written.text,
         *context.after,
+        *(line for symbol in written.symbols for line in symbol.after),
         *_transfers(outputs, _store),
         *after,
         "ret;",
@@ -43,6 +47,12 @@ def write_kernel(written: Written, name: str) -> list[str]:
         *(f"    {line}" for line in body),
         "}",
     ]
+
+
+def write_frame(written: Written, name: str) -> list[str]:
+    """What a directive needs around it, where other statements have a kernel."""
+    frame = written.form.instruction.context.frame
+    return [line.replace("$statement", written.text).replace("$name", name) for line in frame]
 
 
 def _own_record(buffer: str, size: int) -> list[str]:

@@ -1,12 +1,14 @@
 """Whole PTX modules, with a record of which lines belong to which statement or kernel."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 
-from capmatrix.generate.kernel import write_kernel
+from capmatrix.generate.kernel import write_frame, write_kernel
 from capmatrix.generate.statement import Written, declarations
+from capmatrix.model.operand import Symbol
 from capmatrix.model.version import PtxVersion
 
 _BAD_LINE = "not_an_instruction;"
@@ -20,6 +22,12 @@ class Module:
     bad_lines: tuple[int, ...] = ()
     """Lines that ptxas is meant to refuse. The last is after all parts."""
     kernels: tuple[str, ...] = ()
+    declared: Mapping[int, str] = field(default_factory=dict)
+    """The register type or symbol that each line of declarations is for."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
 
 
 def header(target: str, ptx: PtxVersion) -> list[str]:
@@ -28,13 +36,38 @@ def header(target: str, ptx: PtxVersion) -> list[str]:
 
 def check_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -> Module:
     """Many statements for ptxas to check, and not to build."""
+    lines = header(target, ptx)
+    declared: dict[int, str] = {}
+    symbols = _symbols(statements)
+
+    def declare(named: Iterable[tuple[str, Sequence[str]]]) -> None:
+        for name, own in named:
+            declared.update(dict.fromkeys(range(len(lines) + 1, len(lines) + 1 + len(own)), name))
+            lines.extend(own)
+
+    declare((symbol.name, symbol.module) for symbol in symbols)
+    lines += [".entry checks()", "{"]
+    declare((reg, declarations({reg: count})) for reg, count in _registers(statements).items())
+    declare((symbol.name, symbol.before + symbol.after) for symbol in symbols)
     # After an error ptxas only checks, which is ten times as fast: hence the first bad line.
+    lines.append(_BAD_LINE)
+    first, parts = len(lines), {}
+    framed = [one for one in statements if one.form.instruction.context.frame]
+    for statement in statements:
+        if not statement.form.instruction.context.frame:
+            lines.append(statement.text)
+            parts[statement] = range(len(lines), len(lines) + 1)
+    if framed:
+        lines.append("}")
+        for index, statement in enumerate(framed):
+            frame = write_frame(statement, f"frame_{index}")
+            parts[statement] = range(len(lines) + 1, len(lines) + 1 + len(frame))
+            lines += frame
+        lines += [".entry last()", "{"]
     # It stops reading at a syntax error, so silence proves nothing until it has refused the last.
-    before = [*header(target, ptx), ".entry checks()", "{", *_registers(statements), _BAD_LINE]
-    lines = [*before, *(statement.text for statement in statements), _BAD_LINE, "}", ""]
-    first, end = len(before) + 1, len(before) + 1 + len(statements)
-    parts = [range(line, line + 1) for line in range(first, end)]
-    return Module("\n".join(lines), parts, bad_lines=(first - 1, end))
+    lines.append(_BAD_LINE)
+    text = "\n".join([*lines, "}", ""])
+    return Module(text, [parts[one] for one in statements], (first, len(lines)), declared=declared)
 
 
 def empty_module(target: str, ptx: PtxVersion) -> Module:
@@ -46,8 +79,10 @@ def empty_module(target: str, ptx: PtxVersion) -> Module:
 def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -> Module:
     """A kernel for each form. Forms that one kernel could not mix do not meet."""
     lines = header(target, ptx)
+    lines += (line for symbol in _symbols(statements) for line in symbol.module)
     names = tuple(
-        re.sub(r"\W+", "_", f"{one.form.opcode}_{index}") for index, one in enumerate(statements)
+        re.sub(r"\W+", "_", f"{one.form.opcode.lstrip('.')}_{index}")
+        for index, one in enumerate(statements)
     )
     parts = []
     for statement, name in zip(statements, names, strict=True):
@@ -57,7 +92,11 @@ def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -
     return Module("\n".join(lines), parts, kernels=names)
 
 
-def _registers(statements: Sequence[Written]) -> list[str]:
+def _registers(statements: Sequence[Written]) -> dict[str, int]:
     counts = set(chain.from_iterable(statement.counts.items() for statement in statements))
     # Sorted, the largest count of each type comes last and stays.
-    return declarations(dict(sorted(counts)))
+    return dict(sorted(counts))
+
+
+def _symbols(statements: Sequence[Written]) -> list[Symbol]:
+    return list(dict.fromkeys(symbol for one in statements for symbol in one.symbols))

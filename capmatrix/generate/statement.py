@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from capmatrix.model.form import Form
-from capmatrix.model.operand import REGISTER_BITS, Argument, Group
+from capmatrix.model.operand import REGISTER_BITS, Argument, Group, Symbol
 from capmatrix.table.statement import BARE_REGISTERS
 
 _PREFIX = {reg: prefix for prefix, reg in reversed(BARE_REGISTERS.items())}
@@ -14,6 +14,7 @@ _PUNCTUATION = {
     "": ("", ", ", ""),
     "[": ("[", ", ", "]"),
     "{": ("{", ", ", "}"),
+    "(": ("(", ", ", ")"),
     "|": ("", "|", ""),
 }
 
@@ -36,6 +37,7 @@ class Written:
     bindings: tuple[Binding, ...]
     counts: Mapping[str, int]
     """How many registers of each type it names."""
+    symbols: tuple[Symbol, ...] = ()
 
 
 def declared_type(reg: str) -> str:
@@ -48,6 +50,7 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
     numbers = dict(form.immediates)
     used: Counter[str] = Counter()
     bindings = []
+    symbols = []
 
     def write(item: Argument | Group[Argument]) -> str:
         if isinstance(item, Group):
@@ -56,20 +59,25 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
         if item.text:
             return item.text
         count = item.count or 1
-        if item.register is None or item.name in numbers:
+        elements: tuple[str, ...]
+        if item.symbol:
+            symbols.append(item.symbol)
+            elements = (item.symbol.name,)
+        elif item.register is None or item.name in numbers:
             elements = (_literal(item, numbers.get(item.name)),) * count
         else:
             reg = declared_type(item.register)
             elements = tuple(f"{_PREFIX[reg]}{used[reg] + index}" for index in range(count))
             used[reg] += count
             bindings.append(Binding(item, reg, elements))
-        if item.addr:
-            return f"[{elements[0]}]"
-        return "{" + ", ".join(elements) + "}" if item.count else item.prefix + elements[0]
+        brackets = "(" if item.parens else "[" if item.addr else "{" if item.count else ""
+        opener, separator, closer = _PUNCTUATION[brackets]
+        suffix = item.suffix and f".{item.suffix}"
+        return item.prefix + opener + separator.join(elements) + closer + suffix
 
     operands = write((operands_of or form).arguments)
-    text = f"{form.opcode} {operands};" if operands else f"{form.opcode};"
-    return Written(form, text, tuple(bindings), used)
+    text = f"{form.opcode} {operands}".rstrip() + form.instruction.ending
+    return Written(form, text, tuple(bindings), used, tuple(dict.fromkeys(symbols)))
 
 
 def declarations(counts: Mapping[str, int]) -> list[str]:

@@ -107,26 +107,27 @@ class Assembler:
         if assembly.status == 0:
             return dict.fromkeys(batch, ACCEPTED), assembly
         first, last = module.bad_lines
-        words: dict[int, list[str]] = {}
+        by_line: dict[int, list[Error]] = {}
+        # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
+        lacking = set()
         stray = False
-        # A target can lack a register type, as those below sm_70 lack .b128.
-        lines, lacking = module.text.split("\n", first), set()
-        for line, _, text in assembly.errors:
-            if line is not None and first <= line <= last:
-                words.setdefault(line, []).append(text)
-            elif line is not None and line < first and lines[line - 1].startswith(".reg ."):
-                lacking.add(lines[line - 1].split()[1].lstrip("."))
+        for error in assembly.errors:
+            if error.line and error.line in module.declared:
+                lacking.add(module.declared[error.line])
+            elif error.line is not None and first <= error.line <= last:
+                by_line.setdefault(error.line, []).append(error)
             else:
                 stray = True
         if assembly.breakdown or stray:
             return {}, assembly
         answers: Answers = {}
         # Without the last line's error, only the form that stopped ptxas has had all its say.
-        stopped_at = {error.line for error in assembly.errors if error.fatal}
-        for line, statement in enumerate(batch, first + 1):
-            if line in words and (last in words or line in stopped_at):
-                answers[statement] = Answer("refused", tuple(dict.fromkeys(words[line])))
-            elif last in words and not stopped_at and lacking.isdisjoint(statement.counts):
+        stopped = any(error.fatal for error in assembly.errors)
+        for statement, part in zip(batch, module.parts, strict=True):
+            errors = [error for line in part for error in by_line.get(line, ())]
+            if errors and (last in by_line or any(error.fatal for error in errors)):
+                answers[statement] = _refusal(statement, errors, module)
+            elif last in by_line and not stopped and not _needs_any(statement, lacking):
                 answers[statement] = ACCEPTED
         return answers, assembly
 
@@ -145,13 +146,26 @@ class Assembler:
         for error in assembly.errors if not assembly.breakdown else ():
             if error.line and (index := bisect_right(starts, error.line) - 1) >= 0:
                 blamed.setdefault(index, []).append(error)
-        lines = module.text.split("\n")
-        answers = {}
-        for index, errors in blamed.items():
-            own = [e for e in errors if e.line and lines[e.line - 1].strip() == batch[index].text]
-            words = tuple(dict.fromkeys(error.text for error in own or errors))
-            answers[batch[index]] = Answer("refused", words, elsewhere=not own)
-        return answers, assembly
+        return {batch[i]: _refusal(batch[i], ones, module) for i, ones in blamed.items()}, assembly
+
+
+def _needs_any(statement: Written, declared: set[str]) -> bool:
+    return bool(declared) and not declared.isdisjoint(
+        [*statement.counts, *(symbol.name for symbol in statement.symbols)]
+    )
+
+
+def _refusal(statement: Written, errors: Sequence[Error], module: Module) -> Answer:
+    """From the errors on the lines of a statement's kernel or frame."""
+    instruction = statement.form.instruction
+    own = [
+        error
+        for error in errors
+        if module.lines[(error.line or 1) - 1].strip() == statement.text
+        # ptxas holds some directives against the target only where their function begins or ends.
+        or (instruction.context.frame and instruction.mnemonic.lstrip(".") in error.text)
+    ]
+    return Answer("refused", tuple(dict.fromkeys(one.text for one in own or errors)), not own)
 
 
 def _remarks_by_kernel(assembly: Assembly, module: Module) -> dict[str, tuple[str, ...]]:

@@ -91,6 +91,7 @@ class Form:
             undefined=None if illegal else next(self._undefined(rules), None),
             quirks=tuple(amendment.quirk for amendment in amendments),
             diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
+            unchecked=any(rule.unchecked for rule in rules),
         )
 
     def expectations(self, target: Target, release: Release | None = None) -> list[Expectation]:

@@ -61,6 +61,8 @@ class Context:
     directives: tuple[str, ...] = ()
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
+    frame: tuple[str, ...] = ()
+    """Lines that take the place of the whole kernel, with `$name` and `$statement` in them."""
     threads: int = 32
     memory: int = 0
     """Bytes that the kernel's addresses point into. Without any, it cannot be executed."""
@@ -85,6 +87,10 @@ class Instruction:
     """The name of what computes its right results."""
     amendments: tuple[Amendment, ...] = ()
     expectations: tuple[Expectation, ...] = ()
+    ending: str = ";"
+    """Some directives have none."""
+    limit: int | None = None
+    """Its own bound on the forms that are generated whole."""
 
     @cached_property
     def operand_axes(self) -> tuple[Axis, ...]:

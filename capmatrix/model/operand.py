@@ -27,6 +27,9 @@ ADDRESS_REGISTERS = {
     "generic": ("b64",),
     "global": ("b64",),
     "shared": ("b32", "b64"),
+    "local": ("b64", "b32"),
+    "const": ("b64", "b32"),
+    "param": ("b64", "b32"),
     "tmem": ("b32",),
 }
 """The registers that can hold an address in each space. Generated code uses the first."""
@@ -102,8 +105,18 @@ NONE = Immediates(listed=())
 
 
 @dataclass(frozen=True)
+class Symbol:
+    """A label, function or variable that generated code names, and the lines that declare it."""
+
+    name: str
+    module: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Argument:
-    """An operand as one form has it: registers, an address, an immediate or fixed text."""
+    """An operand as one form has it: registers, an address, an immediate, a symbol or text."""
 
     name: str
     reg: str | None = None
@@ -123,10 +136,29 @@ class Argument:
     """Whether ptxas also takes this scalar in braces."""
     floats: bool = True
     """Whether, being of a `.b` type, it takes floating-point registers and literals."""
+    wider: bool = False
+    """Whether it takes registers that are wider than its type."""
+    sink: bool = False
+    """Whether `_` may stand for it, or for some of its elements."""
+    symbol: Symbol | None = None
+    parens: bool = False
+    """Whether it is a list of any length in parentheses, as a call's arguments are."""
+    suffix: str = ""
+    """What follows it after a dot, such as a byte's selector."""
+    takes: tuple[str, ...] = ()
+    """Globs for the other texts or suffixes that a statement may have in this place."""
+
+    @property
+    def may_be_number(self) -> bool:
+        """Whether PTX's grammar has room for a number here, whatever ptxas then says of it."""
+        other = self.addr or self.text or self.symbol or self.prefix or self.suffix or self.parens
+        return self.io == "in" and not other
 
     @property
     def register(self) -> str | None:
         """The type of the registers that generated code gives it."""
+        if self.symbol:
+            return None
         return ADDRESS_REGISTERS[self.addr][0] if self.addr else self.reg
 
 
@@ -145,6 +177,12 @@ class Shape:
     descriptor: bool = False
     braces: bool = False
     floats: bool = True
+    wider: bool | Lookup[bool] = False
+    sink: bool = False
+    symbol: Symbol | Lookup[Symbol] | None = None
+    parens: bool = False
+    suffix: str = ""
+    takes: tuple[str, ...] = ()
 
     def argument(self, name: str, choice: Choice) -> Argument:
         return Argument(
@@ -160,14 +198,20 @@ class Shape:
             descriptor=self.descriptor,
             braces=self.braces,
             floats=self.floats,
+            wider=resolve(self.wider, choice),
+            sink=self.sink,
+            symbol=resolve(self.symbol, choice) if self.symbol else None,
+            parens=self.parens,
+            suffix=self.suffix,
+            takes=self.takes,
         )
 
 
 @dataclass(frozen=True)
 class Group(Generic[T]):
-    """Operands in brackets or braces, two joined by `|`, or a statement's whole list."""
+    """Operands in some kind of brackets, two joined by `|`, or a statement's whole list."""
 
-    kind: Literal["", "[", "{", "|"]
+    kind: Literal["", "[", "{", "(", "|"]
     items: "tuple[T | Group[T], ...]"
 
     def leaves(self) -> Iterator[T]:

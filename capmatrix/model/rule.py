@@ -36,6 +36,8 @@ class Rule:
     """ptxas's words when the requirement is not met, where they name no target or version."""
     differs: str | None = None
     """What the manual says instead."""
+    unchecked: bool = False
+    """Set where the forms that it matches are known from ptxas alone, without a manual."""
 
     @cached_property
     def restricts(self) -> bool:

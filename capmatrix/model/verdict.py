@@ -26,6 +26,8 @@ class Claim:
     quirks: tuple[Quirk, ...] = ()
     diagnostics: tuple[str, ...] = ()
     """Words of ptxas that, for this form, are about the target or version."""
+    unchecked: bool = False
+    """Whether it rests on ptxas alone, and is not checked against the manual."""
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":
@@ -34,6 +36,7 @@ class Claim:
             reduce(and_, (claim.requirement for claim in claims)),
             illegal=next((claim.illegal for claim in claims if claim.illegal), None),
             quirks=tuple(dict.fromkeys(quirk for claim in claims for quirk in claim.quirks)),
+            unchecked=any(claim.unchecked for claim in claims),
         )
 
 
@@ -55,6 +58,11 @@ class Verdict:
     def undefined(self) -> str | None:
         """Why the manual gives it no meaning, although ptxas takes it."""
         return self.claim.undefined
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether it rests on ptxas alone, and is not checked against the manual."""
+        return self.claim.unchecked
 
     @property
     def quirks(self) -> tuple[Quirk, ...]:

@@ -67,6 +67,8 @@ class Explanation(Struct):
     quirks: list[QuirkNote]
     differs: list[str]
     manual: str | None
+    unchecked: bool
+    """Whether it rests on ptxas alone, and is not checked against the manual."""
     not_executed: str | None
     """Why `run` leaves it at `assembled` even with a GPU."""
 
@@ -101,6 +103,7 @@ def explain(
         quirks=_quirks(table, subject, verdict, kit),
         differs=list(dict.fromkeys(r.differs for form in forms for r in form.rules if r.differs)),
         manual=forms[0].instruction.link if forms else None,
+        unchecked=claim.unchecked,
         not_executed=_no_reference(forms),
     )
 
@@ -134,6 +137,7 @@ def explanation_lines(explanation: Explanation, table: Table) -> Iterator[str]:
         *(("differs", text) for text in one.differs),
         ("executed", one.not_executed and f"never, as {one.not_executed}"),
         ("manual", one.manual),
+        ("unchecked", "known from ptxas alone; not checked against the manual" * one.unchecked),
     ]
     yield from (f"  {label:<10} {text}" for label, text in details if text)
 

@@ -1,7 +1,7 @@
 """Read what refers to an instruction's axes: conditions, look-ups and rules."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 RULE_KEYS = (
     *("when", "only", "never", "same", "together", "requires", "removed"),
-    *("undefined", "diagnostic", "differs"),
+    *("undefined", "diagnostic", "differs", "unchecked"),
 )
 
 
@@ -45,6 +45,7 @@ class Axes:
             undefined=node["undefined"].text(),
             diagnostic=node["diagnostic"].text(),
             differs=node["differs"].text(),
+            unchecked=node["unchecked"].read(bool, False),
         )
 
     def conditions(self, node: Node) -> Conditions:
@@ -85,6 +86,11 @@ class Axes:
                 otherwise = self.lookup(node["else"], leaf, (*outer, name))
                 cases = dict.fromkeys(axis.values, otherwise) | cases
         return Lookup(name or "", cases, node.where)
+
+    def mapped(self, node: Node, name: str, cases: Mapping[str, T]) -> Lookup[T]:
+        """A look-up by one axis, from cases that all instructions share."""
+        values = axis.values if (axis := self._axis(node, name)) else ()
+        return Lookup(name, {one: cases[one] for one in values if one and one in cases}, node.where)
 
     @staticmethod
     def _case(case: Node, axis: Axis) -> list[str | None]:

@@ -17,7 +17,7 @@ def enumerate_forms(instruction: Instruction, limit: int | None = None) -> tuple
 
     The plainest, because a third option's own requirement would hide that of the pair.
     """
-    limit = limit or FORM_LIMIT
+    limit = limit or instruction.limit or FORM_LIMIT
     found = list(islice(legal_values(instruction, {}), limit + 1))
     if len(found) > limit:
         plainest = (next(legal_values(instruction, fixed), None) for fixed in _seeds(instruction))
@@ -96,7 +96,7 @@ def immediate_edges(forms: Sequence[Form]) -> Iterator[tuple[Form, Form]]:
         groups = [one for one in form.arguments.items if isinstance(one, Group) and one.kind == "["]
         bracketed = {one.name for group in groups for one in group.leaves() if not one.imm}
         for argument in form.arguments.leaves():
-            if argument.addr or argument.text or argument.io != "in" or argument.prefix:
+            if not argument.may_be_number:
                 continue
             if (argument.imm == ANY or not argument.imm) and argument.name not in amended:
                 pairs = () if argument.name in bracketed else form.choice.items()

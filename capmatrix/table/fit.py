@@ -1,11 +1,15 @@
 """Whether a statement's operands are those of a form."""
 
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from capmatrix.model.operand import ADDRESS_REGISTERS, REGISTER_BITS, Argument, Group
 from capmatrix.table.statement import Atom
 
 Numbers = list[tuple[str, int]]
+
+_COMPONENTS = ("", *"xyzwrgba")
+_VECTOR_REGISTERS = (2, 4)
 
 
 def fit(
@@ -14,7 +18,7 @@ def fit(
     """The numbers that `given` puts in place of operands, or None if it has another shape.
 
     A number out of range still fits: that makes a statement illegal, not unknown.
-    `special` has the names that are never a register of the user's, such as `_`.
+    `special` has the names that are never a register of the user's, such as `%laneid`.
     """
     if isinstance(expected, Group):
         if not isinstance(given, Group) or given.kind != expected.kind:
@@ -22,17 +26,15 @@ def fit(
         if len(given.items) != len(expected.items):
             return None
         return _all([fit(*pair, special) for pair in zip(expected.items, given.items, strict=True)])
+    if expected.parens:
+        return [] if isinstance(given, Group) and given.kind == "(" else None
     if expected.addr:
-        return [] if _is_address(expected.addr, given) else None
-    if isinstance(given, Atom):
-        return None if expected.count else _scalar(expected, given, special)
-    length = expected.count or (1 if expected.braces else None)
-    if given.kind != "{" or len(given.items) != length:
-        return None
-    atoms = list(given.leaves())
-    numbers = _all([_scalar(expected, atom, special) for atom in atoms])
-    # One register gives a vector its type, and then the other elements may be any numbers.
-    return [] if numbers and not expected.imm and not all(a.is_number for a in atoms) else numbers
+        return [] if _is_address(expected, given) else None
+    if isinstance(given, Group):
+        return _vector(expected, given, special)
+    if expected.count:
+        return [] if expected.count in _VECTOR_REGISTERS and _is_name(given, special) else None
+    return _scalar(expected, given, special)
 
 
 def _all(parts: list[Numbers | None]) -> Numbers | None:
@@ -41,17 +43,44 @@ def _all(parts: list[Numbers | None]) -> Numbers | None:
     return list(dict.fromkeys(number for part in parts for number in part or ()))
 
 
-def _is_address(space: str, given: Atom | Group[Atom]) -> bool:
-    if not isinstance(given, Group) or given.kind != "[" or len(given.items) != 1:
+def _is_name(atom: Atom, special: Collection[str]) -> bool:
+    """Whether it may be anything that the user has declared."""
+    other = atom.register or atom.prefix or atom.suffix or atom.is_number or atom.is_placeholder
+    return not other and atom.text != "_" and atom.text not in special
+
+
+def _is_address(expected: Argument, given: Atom | Group[Atom]) -> bool:
+    if isinstance(given, Atom):
+        return given.text.endswith("]") and not expected.suffix
+    atom = given.items[0] if given.kind == "[" and len(given.items) == 1 else None
+    if not isinstance(atom, Atom) or not _has_suffix(expected, atom):
         return False
-    atom = given.items[0]
-    return isinstance(atom, Atom) and atom.register in (None, *ADDRESS_REGISTERS[space])
+    if atom.is_number:
+        return expected.addr == "local"
+    return atom.register in (None, *ADDRESS_REGISTERS[expected.addr or ""])
+
+
+def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) -> Numbers | None:
+    length = expected.count or (1 if expected.braces else None)
+    if given.kind != "{" or len(given.items) != length:
+        return None
+    atoms = list(given.leaves())
+    widths = {REGISTER_BITS[atom.register] for atom in atoms if atom.register}
+    if len(widths) > 1 or all(atom.text == "_" for atom in atoms):
+        return None
+    numbers = _all([_scalar(expected, atom, special) for atom in atoms])
+    # One register gives a vector its type, and then the other elements may be any numbers.
+    return [] if numbers and not expected.imm and not all(a.is_number for a in atoms) else numbers
 
 
 def _scalar(expected: Argument, atom: Atom, special: Collection[str]) -> Numbers | None:
     if expected.text:
-        return [] if atom.text == expected.text else None
-    if atom.prefix != expected.prefix or atom.text in special:
+        return [] if _is_like(atom.text, expected.text, expected) else None
+    if expected.symbol:
+        return [] if _is_name(atom, special) else None
+    if atom.text == "_":
+        return [] if expected.sink else None
+    if atom.text in special or not _has_prefix(expected, atom) or not _has_suffix(expected, atom):
         return None
     is_float = atom.is_float or atom.register in ("f32", "f64")
     if is_float and not expected.floats and (expected.reg or "").startswith("b"):
@@ -60,11 +89,24 @@ def _scalar(expected: Argument, atom: Atom, special: Collection[str]) -> Numbers
         if expected.io != "in" or not _takes_literal(expected, atom):
             return None
         return [(expected.name, atom.integer or 0)]
-    # No special register can be written, and none has 128 bits.
-    may_read_special = expected.io == "in" and expected.reg != "b128"
-    if expected.reg is None or (may_read_special and _may_be_special(atom)):
-        return None
-    return [] if atom.register is None or _compatible(expected.reg, atom.register) else None
+    if expected.reg is None:
+        return [] if atom.is_placeholder else None
+    return [] if atom.register is None or _compatible(expected, atom.register) else None
+
+
+def _is_like(given: str, written: str, expected: Argument) -> bool:
+    return given == written or any(fnmatchcase(given, glob) for glob in expected.takes)
+
+
+def _has_prefix(expected: Argument, atom: Atom) -> bool:
+    is_condition = expected.reg == "pred" and expected.io == "in" and not expected.prefix
+    return atom.prefix == expected.prefix or (is_condition and atom.prefix == "!")
+
+
+def _has_suffix(expected: Argument, atom: Atom) -> bool:
+    if expected.suffix:
+        return _is_like(atom.suffix, expected.suffix, expected)
+    return not atom.suffix if atom.register else atom.suffix in _COMPONENTS
 
 
 def _takes_literal(expected: Argument, atom: Atom) -> bool:
@@ -79,12 +121,9 @@ def _takes_literal(expected: Argument, atom: Atom) -> bool:
     return expected.reg in (f"b{width}", f"f{width}")
 
 
-def _may_be_special(atom: Atom) -> bool:
-    """A `%name` that is no bare register may be a special register with a requirement."""
-    return atom.register is None and atom.text.startswith("%")
-
-
-def _compatible(wanted: str, given: str) -> bool:
+def _compatible(expected: Argument, given: str) -> bool:
     """PTX's rule: a `.b` type goes with any type of its width."""
-    same_width = REGISTER_BITS[wanted] == REGISTER_BITS[given]
-    return same_width and (wanted == given or "b" in (wanted[0], given[0]))
+    wanted = expected.reg or ""
+    spare = REGISTER_BITS[given] - REGISTER_BITS[wanted]
+    wide_enough = spare == 0 or (expected.wider and spare > 0)
+    return wide_enough and (wanted == given or "b" in (wanted[0], given[0]))

@@ -12,17 +12,21 @@ from capmatrix.model.instruction import Axis, Context, Instruction, Operand
 from capmatrix.model.operand import Group, Shape
 from capmatrix.model.rule import PRESENT, Amendment, Rule
 from capmatrix.table.axes import RULE_KEYS, Axes
+from capmatrix.table.enumerate import FORM_LIMIT
 from capmatrix.table.expectations import read_expectation
-from capmatrix.table.operands import operand_axis, read_immediates, read_operand
+from capmatrix.table.operands import OperandReader, read_immediates
 from capmatrix.table.platforms import Platforms, Section
 from capmatrix.table.source import Node
 from capmatrix.table.syntax import Word, parse_syntax
 
 _PARTS = ("axes", "operands", "rules", "kernel", "sass")
-_OWN_KEYS = ("mnemonic", "manual", "reference", "uses", "removed", "diagnostic", "differs")
+_OWN_KEYS = (
+    *("mnemonic", "manual", "reference", "uses", "limit"),
+    *("removed", "diagnostic", "differs", "unchecked"),
+)
 _QUIRK_KEYS = ("when", "only", "never", "same", "together", "requires", "removed", "diagnostic")
-_EFFECTS = ("only", "never", "same", "together", "requires", "removed", "undefined")
-_LINES = ("directives", "before", "after")
+_EFFECTS = ("only", "never", "same", "together", "requires", "removed", "undefined", "unchecked")
+_LINES = ("directives", "before", "after", "frame")
 _SIZES = {
     "threads": Annotated[int, Meta(ge=1, le=1024)],
     "memory": Annotated[int, Meta(ge=16, le=48 * 1024, multiple_of=16)],
@@ -35,6 +39,7 @@ class InstructionReader:
     values: Section
     lookups: Section
     common: Section
+    operands: OperandReader
 
     def read(self, node: Node) -> Instruction | None:
         node.expect(["syntax", "requires"], [*_OWN_KEYS, *_PARTS])
@@ -46,7 +51,7 @@ class InstructionReader:
         words = [word for word in syntax.operands.leaves() if word.name != "_"]
         self._check_names(node, modifiers, words, parts["operands"])
         declared = [(w, parts["operands"][w.name]) for w in words if w.name in parts["operands"]]
-        of_operands = [axis for word, at in declared if (axis := operand_axis(word, at))]
+        of_operands = [axis for word, at in declared if (axis := self.operands.axis(word, at))]
         axes = Axes([*modifiers, *of_operands], self.lookups, self.platforms)
         return Instruction(
             name=node.key,
@@ -55,7 +60,7 @@ class InstructionReader:
             syntax=" ".join(node["syntax"].value.split()),
             mnemonic=mnemonic,
             modifiers=modifiers,
-            operands=_operands(syntax.operands, parts["operands"], axes),
+            operands=_operands(syntax.operands, parts["operands"], axes, self.operands),
             rules=(axes.rule(node, ""), *(_rule(rule, axes) for rule in parts["rules"].values())),
             context=_context(parts["kernel"]),
             manual=node["manual"].text(),
@@ -64,6 +69,8 @@ class InstructionReader:
                 read_expectation(one, axes, self.platforms, self.values)
                 for one in parts["sass"].values()
             ),
+            ending=syntax.ending,
+            limit=node["limit"].read(Annotated[int, Meta(ge=1, le=FORM_LIMIT)], None),
         )
 
     def amend(self, node: Node, instructions: dict[str, Instruction | None]) -> None:
@@ -171,6 +178,9 @@ class InstructionReader:
 def _context(kernel: Section) -> Context:
     given: dict[str, Any] = {key: tuple(kernel[key].words()) for key in _LINES if key in kernel}
     given |= {key: kernel[key].read(kind, 0) for key, kind in _SIZES.items() if key in kernel}
+    frame = [line.strip() for line in given.get("frame", ())]
+    if "frame" in kernel and (frame.count("$statement") != 1 or "$name" not in " ".join(frame)):
+        kernel["frame"].fault("a frame needs $statement as one line, and an .entry called $name")
     return Context(**given)
 
 
@@ -181,21 +191,23 @@ def _rule(node: Node, axes: Axes) -> Rule:
     return axes.rule(node, node.key)
 
 
-def _operands(words: Group[Word], declared: Mapping[str, Node], axes: Axes) -> Group[Operand]:
+def _operands(
+    words: Group[Word], declared: Mapping[str, Node], axes: Axes, reader: OperandReader
+) -> Group[Operand]:
     items: list[Operand | Group[Operand]] = []
     for word in words.items:
         if isinstance(word, Group):
-            group = _operands(word, declared, axes)
+            group = _operands(word, declared, axes, reader)
             # An address brings its own brackets, so that it can be one shape among others.
             if word.kind == "[" and len(group.items) == 1:
                 for node in (declared[w.name] for w in word.leaves() if w.name in declared):
-                    if not node["addr"]:
+                    if not all(one["addr"] for one in list(node["shapes"]) or [node]):
                         node.fault(f'the syntax line shows [{node.key}], so it needs "addr"')
                 items += group.items
             else:
                 items.append(group)
         elif word.name in declared:
-            items.append(read_operand(word, declared[word.name], axes, words.kind))
+            items.append(reader.read(word, declared[word.name], axes, words.kind))
         else:
             items.append(Operand(word.name, {PRESENT: Shape(text="_")}))
     return Group(words.kind, tuple(items))

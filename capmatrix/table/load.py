@@ -13,6 +13,7 @@ from capmatrix.table.instructions import InstructionReader
 from capmatrix.table.lint import lint
 from capmatrix.table.lookup import Index
 from capmatrix.table.opcode import Opcodes, UnknownMnemonic
+from capmatrix.table.operands import OperandReader
 from capmatrix.table.platforms import Platforms, Section
 from capmatrix.table.source import Node, Source, TableError
 from capmatrix.table.table import Table
@@ -21,8 +22,8 @@ DATA = Path(__file__).parent / "data"
 
 _LISTS = ("ptx-versions", "incomplete")
 _SECTIONS = (
-    *("toolkits", "targets", "ordered", "requirements", "values", "lookups", "common"),
-    *("instructions", "quirks", "features"),
+    *("toolkits", "targets", "ordered", "registers", "symbols", "requirements", "values"),
+    *("lookups", "common", "instructions", "quirks", "features"),
 )
 
 
@@ -60,7 +61,10 @@ def read_table(paths: Sequence[Path]) -> Table:
     for lookup in section["lookups"].values():
         if not isinstance(lookup.value, dict):
             lookup.fault('a look-up is a table with "by" and its cases')
-    reader = InstructionReader(platforms, section["values"], section["lookups"], section["common"])
+    operands = OperandReader.of(section["registers"], section["symbols"], section["values"])
+    reader = InstructionReader(
+        platforms, section["values"], section["lookups"], section["common"], operands
+    )
 
     read = {}
     for name, node in section["instructions"].items():

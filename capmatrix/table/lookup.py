@@ -1,8 +1,9 @@
 """Find the form that an opcode, a form's id or a statement spells."""
 
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
 from capmatrix.model.form import Form
@@ -10,6 +11,7 @@ from capmatrix.model.operand import Group, MissingCase
 from capmatrix.model.requirement import Grid
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
+from capmatrix.table.enumerate import legal_values
 from capmatrix.table.fit import fit
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
@@ -32,8 +34,8 @@ class Index:
         self.by_mnemonic = opcodes.by_mnemonic
         self._instructions = [one for ones in self.by_mnemonic.values() for one in ones]
         operands = (operand for one in self._instructions for operand in one.operands.leaves())
-        self._special = {"_"} | {s.text for one in operands for s in one.shapes.values() if s.text}
-        self._opcodes = opcodes
+        self._special = frozenset(name for one in operands for name in one.shapes if name[0] == "%")
+        self.opcodes = opcodes
         self._grid = grid
 
     def find(self, text: str) -> Form | Miscombination:
@@ -52,15 +54,18 @@ class Index:
         if statement.operands is None:
             candidates = [form for form in forms if not any("%" in tag for tag in form.tags)]
         else:
-            candidates = list(self._fitting(forms, statement.operands))
+            # Any predicate may be negated, but a shape that says so has the better claim to `!p`.
+            candidates = sorted(self._fitting(forms, statement.operands), key=_prefixes)
+            candidates = [one for one in candidates if _prefixes(one) == _prefixes(candidates[-1])]
         if candidates:
-            return min(
-                candidates, key=lambda form: (_is_illegal(form), not form.is_legal, len(form.tags))
-            )
+            return min(candidates, key=_preference)
         if all(map(_is_illegal, forms)):
             return forms[0]
+        for atom in statement.operands.leaves() if statement.operands else ():
+            if self._is_stray(atom, forms[0].instruction.mnemonic):
+                self._special_register(atom.text)
         lines = either(dict.fromkeys(form.instruction.syntax for form in forms))
-        caveat = self._opcodes.caveat(forms[0].instruction.mnemonic)
+        caveat = self.opcodes.caveat(forms[0].instruction.mnemonic)
         example = f"; `capmatrix explain {statement.opcode}` shows a statement"
         raise CapmatrixError(
             f"the table has {statement.opcode}, but not with these operands; "
@@ -76,14 +81,24 @@ class Index:
         operands = parse_statement(text).operands or Group("", ())
         return not all(map(_is_illegal, self._fitting(legal, operands)))
 
-    def _fitting(self, forms: Iterable[Form], operands: Group[Atom]) -> Iterator[Form]:
+    def _fitting(self, forms: Sequence[Form], operands: Group[Atom]) -> Iterator[Form]:
+        sources = [one for one in operands.items[1:] if isinstance(one, Atom)]
+        stray = {a.text for a in sources if self._is_stray(a, forms[0].instruction.mnemonic)}
+        special = self._special | stray
         for form in forms:
             try:
-                numbers = fit(form.arguments, operands, self._special)
+                numbers = fit(form.arguments, operands, special)
             except MissingCase:
                 continue
             if numbers is not None:
                 yield Form(form.instruction, form.values, tuple(numbers))
+
+    def _is_stray(self, atom: Atom, mnemonic: str) -> bool:
+        """Whether it may be a special register that the table lacks, with needs of its own."""
+        if atom.register or not re.match("%[a-z]", atom.text):
+            return False
+        axes = (axis for one in self.by_mnemonic[mnemonic] for axis in one.operand_axes)
+        return any(not self._special.isdisjoint(axis.values) for axis in axes)
 
     def _by_id(self, opcode: str, tags: list[str]) -> Form | Miscombination:
         forms = list(self._spelled(opcode))
@@ -101,23 +116,35 @@ class Index:
 
     def _special_register(self, name: str) -> Form:
         """A special register stands for the plainest instruction that reads it."""
-        for instruction in self._instructions:
-            for axis in instruction.operand_axes:
-                if name in axis.values:
-                    values = (name if a is axis else a.values[0] for a in instruction.axes)
-                    return Form(instruction, tuple(values))
-        hint = suggestion(name, self._special - {"_"}, 3)
+        readers = [
+            Form(instruction, values)
+            for instruction in self._instructions
+            for axis in instruction.operand_axes
+            if name in axis.values
+            for values in islice(legal_values(instruction, {axis.name: name}), 1)
+        ]
+        if readers:
+            return min(readers, key=lambda form: form.opcode.count("."))
+        hint = suggestion(name, self._special, 3)
         raise CapmatrixError(f'the table has no special register "{name}"{hint}')
 
     def _spelled(self, opcode: str) -> Iterator[Form]:
         """The forms with this opcode, legal or not, in every operand shape."""
-        for attempt in self._opcodes.attempts(opcode):
+        for attempt in self.opcodes.attempts(opcode):
             if attempt.fits:
                 for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes)):
                     yield Form(attempt.instruction, attempt.values + shapes)
 
     def _unmatched(self, opcode: str) -> Miscombination:
-        return Miscombination(opcode, self._opcodes.why_illegal(opcode), self._grid)
+        return Miscombination(opcode, self.opcodes.why_illegal(opcode), self._grid)
+
+
+def _preference(form: Form) -> tuple[int, ...]:
+    return _is_illegal(form), not form.is_legal, len(form.tags)
+
+
+def _prefixes(form: Form) -> int:
+    return sum(bool(one.prefix) for one in form.arguments.leaves())
 
 
 def _is_illegal(form: Form) -> bool:

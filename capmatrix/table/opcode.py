@@ -89,6 +89,9 @@ class Opcodes:
                 f"{opcode} is not a whole opcode: it lacks {either(names, 'and')}, as in {syntax}"
                 f"{caveat}; `capmatrix matrix {mnemonic}` lists the forms"
             )
+        # ptxas overlooks some surplus types, so the table cannot call one illegal.
+        if not best.missing and all(self._class(word) == "types" for word in best.left):
+            raise CapmatrixError(f"{opcode} has more types than {syntax}")
         if caveat:
             raise CapmatrixError(f"the table does not know {opcode}{caveat}")
         nearest = f"the nearest, {syntax}, has no place for .{best.left[0]}"

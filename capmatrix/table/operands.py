@@ -1,8 +1,9 @@
 """Read an instruction's operands."""
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import fields
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import cast
 
 from capmatrix.model.instruction import Axis, Operand
 from capmatrix.model.operand import (
@@ -12,41 +13,111 @@ from capmatrix.model.operand import (
     REGISTER_BITS,
     Direction,
     Immediates,
+    Lookup,
     Shape,
+    Symbol,
 )
 from capmatrix.model.rule import PRESENT
 from capmatrix.table.axes import Axes
+from capmatrix.table.platforms import Section
 from capmatrix.table.source import Node
 from capmatrix.table.syntax import Word
 
 MAX_VECTOR = 1024
 
 _SHAPE_KEYS = [field.name for field in fields(Shape)]
+_SYMBOL_KEYS = ("module", "before", "after")
 _RANGE = re.compile(r"\s*(-?\d{1,20})\.\.(-?\d{1,20})?(?:\s+step\s+([1-9]\d{0,19}))?\s*")
 
 
-def operand_axis(word: Word, node: Node) -> Axis | None:
-    """The axis that an operand adds. It is needed before any shape can be read."""
-    shapes = dict.fromkeys(_shape_names(node), Shape())
-    return Operand(word.name, shapes, word.optional, {} if node["when"] else None).axis
+@dataclass(frozen=True)
+class OperandReader:
+    registers: Mapping[str, str]
+    """The type of register that holds each type of value."""
+    symbols: Mapping[str, Symbol]
+    values: Section
 
+    @classmethod
+    def of(cls, registers: Section, symbols: Section, values: Section) -> "OperandReader":
+        register = _one_of("register type", REGISTER_BITS)
+        held = {name: register(node) for name, node in registers.items()}
+        return cls(held, {name: _symbol(node) for name, node in symbols.items()}, values)
 
-def read_operand(word: Word, node: Node, axes: Axes, inside: str = "") -> Operand:
-    """`inside` is the bracket or brace that holds the operand in the syntax line."""
-    if node["sregs"]:
-        node.expect(["sregs"])
-        shapes = {name: Shape(text=name) for name in _shape_names(node)}
-    elif node["shapes"]:
-        node.expect(["shapes"])
-        shapes = {shape.key: _shape(shape, axes, inside) for shape in node["shapes"]}
-    else:
-        shapes = {PRESENT: _shape(node, axes, inside, ["when"])}
-    if not shapes:
-        node.fault("an operand needs at least one shape")
-    if node["when"] and not word.optional:
-        node["when"].fault(f"the syntax line must show it as optional: {{, {word.name}}}")
-    when = axes.conditions(node["when"]) if node["when"] else None
-    return Operand(word.name, shapes or {PRESENT: Shape()}, word.optional, when)
+    def axis(self, word: Word, node: Node) -> Axis | None:
+        """The axis that an operand adds. It is needed before any shape can be read."""
+        shapes = dict.fromkeys(self._shape_names(node), Shape())
+        return Operand(word.name, shapes, word.optional, {} if node["when"] else None).axis
+
+    def read(self, word: Word, node: Node, axes: Axes, inside: str = "") -> Operand:
+        """`inside` is the bracket or brace that holds the operand in the syntax line."""
+        if node["sregs"]:
+            node.expect(["sregs"])
+            shapes = {name: Shape(text=name) for name in self._shape_names(node)}
+        elif node["shapes"]:
+            node.expect(["shapes"])
+            shapes = {shape.key: self._shape(shape, axes, inside) for shape in node["shapes"]}
+        else:
+            shapes = {PRESENT: self._shape(node, axes, inside, ["when"])}
+        if not shapes:
+            node.fault("an operand needs at least one shape")
+        if node["when"] and not word.optional:
+            node["when"].fault(f"the syntax line must show it as optional: {{, {word.name}}}")
+        when = axes.conditions(node["when"]) if node["when"] else None
+        return Operand(word.name, shapes or {PRESENT: Shape()}, word.optional, when)
+
+    def _shape_names(self, node: Node) -> list[str]:
+        if not node["sregs"]:
+            return [shape.key for shape in node["shapes"]] if node["shapes"] else [PRESENT]
+        names = []
+        for word in node["sregs"].words():
+            if word in self.values:
+                names += self.values[word].words()
+            elif word.startswith("%"):
+                names.append(word)
+            else:
+                node["sregs"].unknown(word, "a special register or a named list", self.values)
+        return names
+
+    def _shape(self, node: Node, axes: Axes, inside: str, more: Collection[str] = ()) -> Shape:
+        node.expect([], [*_SHAPE_KEYS, *more])
+        _check_kind(node, inside)
+        direction: Direction = node["io"].read(Direction, "in")
+        # A source register takes a number in its place unless the entry says otherwise.
+        plain = node["reg"] and direction == "in" and not node["prefix"] and not node["suffix"]
+        unstated = ANY if plain else NONE
+        space = _one_of("kind of address", ADDRESS_REGISTERS)
+        return Shape(
+            reg=self._register(node["reg"], axes) if node["reg"] else None,
+            count=axes.lookup(node["count"], _count) if node["count"] else None,
+            addr=axes.lookup(node["addr"], space) if node["addr"] else None,
+            text=node["text"].text(),
+            imm=axes.lookup(node["imm"], read_immediates) if node["imm"] else unstated,
+            defined=axes.lookup(node["defined"], read_immediates) if node["defined"] else ANY,
+            io=direction,
+            prefix=node["prefix"].read(str, ""),
+            descriptor=node["descriptor"].read(bool, False),
+            floats=node["floats"].read(bool, True),
+            braces=node["braces"].read(bool, False),
+            wider=axes.lookup(node["wider"], lambda leaf: leaf.read(bool, False)),
+            sink=node["sink"].read(bool, False),
+            symbol=axes.lookup(node["symbol"], self._named_symbol) if node["symbol"] else None,
+            parens=node["parens"].read(bool, False),
+            suffix=node["suffix"].read(str, ""),
+            takes=tuple(node["takes"].words()),
+        )
+
+    def _register(self, node: Node, axes: Axes) -> str | Lookup[str]:
+        """`.type` stands for the register that holds a value of that axis's type."""
+
+        def leaf(one: Node) -> str | Lookup[str]:
+            if isinstance(one.value, str) and one.value.startswith("."):
+                return axes.mapped(one, one.value[1:], self.registers)
+            return _one_of("register type", REGISTER_BITS)(one)
+
+        return cast("str | Lookup[str]", axes.lookup(node, leaf))
+
+    def _named_symbol(self, node: Node) -> Symbol:
+        return self.symbols.get(_one_of("symbol", self.symbols)(node), Symbol(""))
 
 
 def read_immediates(node: Node) -> Immediates:
@@ -65,41 +136,26 @@ def read_immediates(node: Node) -> Immediates:
     return immediates
 
 
-def _shape_names(node: Node) -> list[str]:
-    if node["sregs"]:
-        return node["sregs"].words()
-    return [shape.key for shape in node["shapes"]] if node["shapes"] else [PRESENT]
+def _symbol(node: Node) -> Symbol:
+    node.expect([], _SYMBOL_KEYS)
+    if not re.fullmatch(r"[A-Za-z]\w*", node.key):
+        node.fault("a symbol's name must be one that PTX takes")
+    return Symbol(node.key, *(tuple(node[key].words()) for key in _SYMBOL_KEYS))
 
 
-def _shape(node: Node, axes: Axes, inside: str, more_keys: Collection[str] = ()) -> Shape:
-    node.expect([], [*_SHAPE_KEYS, *more_keys])
-    kinds = [key for key in ("reg", "addr", "text") if node[key]]
-    if len(kinds) > 1 or not (kinds or node["imm"]):
-        node.fault("an operand needs one of reg, addr, text and imm; only reg and imm go together")
+def _check_kind(node: Node, inside: str) -> None:
+    kinds = {key for key in ("reg", "addr", "text", "symbol") if node[key]}
+    if (len(kinds) > 1 and kinds != {"addr", "symbol"}) or not (kinds or node["imm"]):
+        node.fault(
+            "an operand needs one of reg, addr, text, symbol and imm; "
+            "only reg and imm, or addr and symbol, go together"
+        )
     elif not kinds and (node["imm"].value is False or node["imm"].value == []):
         node["imm"].fault("an operand without a register needs some immediate")
     if node["count"] and inside == "{":
         node["count"].fault("a vector cannot hold a vector")
-    direction: Direction = node["io"].read(Direction, "in")
-    # A source register takes a number in its place unless the entry says otherwise.
-    unstated = ANY if node["reg"] and direction == "in" and not node["prefix"] else NONE
-    return Shape(
-        reg=axes.lookup(node["reg"], _one_of("register type", REGISTER_BITS))
-        if node["reg"]
-        else None,
-        count=axes.lookup(node["count"], _count) if node["count"] else None,
-        addr=axes.lookup(node["addr"], _one_of("kind of address", ADDRESS_REGISTERS))
-        if node["addr"]
-        else None,
-        text=node["text"].text(),
-        imm=axes.lookup(node["imm"], read_immediates) if node["imm"] else unstated,
-        defined=axes.lookup(node["defined"], read_immediates) if node["defined"] else ANY,
-        io=direction,
-        prefix=node["prefix"].read(str, ""),
-        descriptor=node["descriptor"].read(bool, False),
-        floats=node["floats"].read(bool, True),
-        braces=node["braces"].read(bool, False),
-    )
+    if node["takes"] and not (node["text"] or node["suffix"]):
+        node["takes"].fault("these are other spellings of a text or a suffix, and there is none")
 
 
 def _one_of(what: str, valid: Collection[str]) -> Callable[[Node], str]:

@@ -8,9 +8,9 @@ from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.operand import Group
 
 _WORD = r"[\w:-]+"
-_OPCODE = re.compile(rf"{_WORD}(?:\.{_WORD}|\{{\.{_WORD}\}})*")
+_OPCODE = re.compile(rf"\.{_WORD}|{_WORD}(?:\.{_WORD}|\{{\.{_WORD}\}})*")
 _MODIFIER = re.compile(rf"(\{{)?\.?({_WORD})")
-_TOKEN = re.compile(rf"\{{\s*[,|]|{_WORD}|\S")
+_TOKEN = re.compile(rf"\{{\s*[,|]|\{{\s*{_WORD}\s*,\s*\}}|{_WORD}|\S")
 _CLOSER = {"[": "]", "{": "}"}
 
 
@@ -26,6 +26,7 @@ class Word:
 class Syntax:
     opcode: tuple[Word, ...]
     operands: Group[Word]
+    ending: str
 
 
 def parse_syntax(text: str) -> Syntax:
@@ -33,22 +34,32 @@ def parse_syntax(text: str) -> Syntax:
     if not _OPCODE.fullmatch(opcode):
         raise CapmatrixError(f'"{opcode}" is not an opcode; write it like name.axis{{.option}}')
     words = tuple(Word(name, bool(brace)) for brace, name in _MODIFIER.findall(opcode))
+    is_directive = opcode.startswith(".")
     tokens = [token.replace(" ", "") for token in reversed(_TOKEN.findall(operands))]
     group = _list(tokens, "") if tokens else Group[Word]("", ())
     if tokens:
         raise CapmatrixError(f'unexpected "{tokens[-1]}" among the operands')
-    return Syntax(words, group)
+    ending = "" if is_directive and not text.rstrip().endswith(";") else ";"
+    return Syntax((Word(opcode),) if is_directive else words, group, ending)
 
 
 def _list(tokens: list[str], kind: Literal["", "[", "{"]) -> Group[Word]:
-    items = [_item(tokens, nested=bool(kind))]
+    items = _items(tokens, nested=bool(kind))
     while True:
         if _take(tokens, ","):
-            items.append(_item(tokens, nested=bool(kind)))
+            items += _items(tokens, nested=bool(kind))
         elif _take(tokens, "{,"):
             items.append(_optional(tokens))
         else:
             return Group(kind, tuple(items))
+
+
+def _items(tokens: list[str], nested: bool) -> list[Word | Group[Word]]:
+    """One operand, after any optional ones that are written as `{name,}`."""
+    items: list[Word | Group[Word]] = []
+    while tokens and tokens[-1].endswith(",}"):
+        items.append(Word(tokens.pop()[1:-2], optional=True))
+    return [*items, _item(tokens, nested)]
 
 
 def _item(tokens: list[str], nested: bool) -> Word | Group[Word]:

@@ -122,15 +122,29 @@ class Table:
         A word that is several of these, as `tcgen05` is, selects the forms of all.
         """
         feature = self.feature(pattern)
-        if forms := self.matching([*(feature.patterns if feature else ()), pattern.strip()]):
+        patterns = [*(feature.patterns if feature else ()), pattern.strip()]
+        if forms := self.matching(patterns) or self._with_modifiers(pattern.strip()):
             return forms
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
         return list(dict.fromkeys(form for pattern in patterns for form in self._matching(pattern)))
 
+    def _with_modifiers(self, opcode: str) -> list[Form]:
+        """For a name such as `mad.cc`, whose forms have other modifiers in between."""
+        return [
+            form
+            for attempt in self.index.opcodes.attempts(opcode)
+            if not attempt.left
+            for form in self.forms_of(attempt.instruction)
+            if all(v in (None, own) for v, own in zip(attempt.values, form.values, strict=False))
+        ]
+
     def _matching(self, pattern: str) -> list[Form]:
-        """The forms of an instruction with that name, and those whose id starts or matches so."""
+        """The forms of a file or an instruction with that name, or whose id starts or matches."""
+        if pattern.endswith(".toml"):
+            own = (one for one in self.instructions.values() if f"{one.family}.toml" == pattern)
+            return [form for one in own for form in self.forms_of(one)]
         start = re.split(r"[*?\[+]", pattern)[0]
         is_glob = bool(re.search(r"[*?\[]", pattern))
         ids = re.compile(translate(pattern) if is_glob else re.escape(pattern) + r"(?:[.+]|::|$)")
