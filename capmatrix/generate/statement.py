@@ -64,7 +64,7 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
             symbols.append(item.symbol)
             elements = (item.symbol.name,)
         elif item.register is None or item.name in numbers:
-            elements = (_literal(item, numbers.get(item.name)),) * count
+            elements = (_literal(item, numbers.get(item.name, _usual(item, form))),) * count
         else:
             reg = declared_type(item.register)
             elements = tuple(f"{_PREFIX[reg]}{used[reg] + index}" for index in range(count))
@@ -85,10 +85,15 @@ def declarations(counts: Mapping[str, int]) -> list[str]:
     return [f".reg .{reg} {_PREFIX[reg]}<{count}>;" for reg, count in counts.items()]
 
 
-def _literal(argument: Argument, value: int | None) -> str:
-    if value is None:
-        ends = (*argument.imm.ends, *argument.defined.ends)
-        value = next((v for v in ends if v in argument.imm and v in argument.defined), ends[0])
+def _usual(argument: Argument, form: Form) -> int:
+    """A number that the manual defines and every toolkit takes, if there is one."""
+    amended = (one.imm[argument.name] for one in form.amendments if argument.name in one.imm)
+    ranges = [argument.imm, argument.defined, *amended]
+    ends = [end for one in ranges for end in one.ends]
+    return max(ends, key=lambda end: [end in one for one in ranges], default=0)
+
+
+def _literal(argument: Argument, value: int) -> str:
     if argument.reg == "f32":
         return "0f" + struct.pack(">f", value).hex().upper()
     if argument.reg == "f64":

@@ -65,6 +65,9 @@ class Assembler:
         """The answer for a kernel without any form."""
         module = empty_module(self.target, self.ptx)
         assembly = self.ptxas.assemble(module, self.arch or self.target)
+        # 12.0 refuses a version that is newer than it, and then crashes.
+        if refusal := [error.text for error in assembly.errors if error.fatal and error.line == 1]:
+            return Answer("refused", tuple(refusal), elsewhere=True)
         if assembly.breakdown:
             raise self._broken(assembly.breakdown)
         return ASSEMBLED if _has_kernels(assembly, module) else _failure(assembly)

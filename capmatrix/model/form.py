@@ -92,6 +92,7 @@ class Form:
             quirks=tuple(amendment.quirk for amendment in amendments),
             diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
             unchecked=any(rule.unchecked for rule in rules),
+            crashes=any(amendment.crashes for amendment in amendments),
         )
 
     def expectations(self, target: Target, release: Release | None = None) -> list[Expectation]:
@@ -114,7 +115,8 @@ class Form:
                 yield self._combination(axes)
         for amendment in amendments:
             if amendment.refused:
-                yield f"CUDA {amendment.quirk.releases} refuses it on every target"
+                verb = "crashes on" if amendment.crashes else "refuses"
+                yield f"CUDA {amendment.quirk.releases} {verb} it on every target"
         amended = {name: imm for amendment in amendments for name, imm in amendment.imm.items()}
         for argument, value in self._numbers():
             if value not in (taken := amended.get(argument.name, argument.imm)):

@@ -70,3 +70,5 @@ class Amendment:
     waives: frozenset[str] = frozenset()
     imm: Mapping[str, Immediates] = field(default_factory=dict)
     refused: bool = False
+    crashes: bool = False
+    """Whether ptxas crashes on what the quirk takes away, where it should give an error."""

@@ -28,6 +28,8 @@ class Claim:
     """Words of ptxas that, for this form, are about the target or version."""
     unchecked: bool = False
     """Whether it rests on ptxas alone, and is not checked against the manual."""
+    crashes: bool = False
+    """Whether a quirk says that ptxas crashes where it is unsupported."""
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":

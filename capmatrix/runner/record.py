@@ -144,6 +144,8 @@ def _evidence(answer: Answer, claim: Claim, supported: bool) -> Evidence | None:
     """What an answer shows of its cell, if anything."""
     if answer.kind == "accepted" or answer.kind == "assembled":
         return answer.kind
+    if answer.kind == "crashed" and claim.crashes and not supported:
+        return "refused"
     if answer.kind != "refused" or answer.elsewhere:
         return None
     if supported or claim.illegal:

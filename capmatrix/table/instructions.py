@@ -76,7 +76,7 @@ class InstructionReader:
     def amend(self, node: Node, instructions: dict[str, Instruction | None]) -> None:
         """Add a quirk to the instructions that it names."""
         optional = [*_QUIRK_KEYS, "waives", "imm", "refused"]
-        node.expect(["toolkits", "reason", "instructions"], optional)
+        node.expect(["toolkits", "reason", "instructions"], [*optional, "crashes"])
         if not any(node[key] for key in optional if key != "when"):
             node.fault("this quirk changes nothing")
         quirk = self.platforms.quirk(node)
@@ -99,6 +99,7 @@ class InstructionReader:
                 frozenset(node["waives"].words()),
                 {entry.key: read_immediates(entry) for entry in node["imm"]},
                 node["refused"].read(bool, False),
+                node["crashes"].read(bool, False),
             )
             amendments = (*instruction.amendments, amendment)
             instructions[name] = replace(instruction, amendments=amendments)
