@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from capmatrix.model.form import Form
 from capmatrix.model.version import PtxVersion, Release
-from capmatrix.report.matrix import claimed_matrix, feature_rows, instruction_rows
+from capmatrix.report.matrix import claimed_matrix, feature_row, instruction_rows
 from capmatrix.results.ledger import Ledger
 from capmatrix.results.schema import STRENGTH, Matrix, MatrixCell, ToolkitInfo
 from capmatrix.runner.plan import Plan
@@ -17,7 +17,8 @@ def observed_matrix(plan: Plan, info: ToolkitInfo, ledger: Ledger) -> Matrix:
     toolkit = table.toolkit_like(
         Release.parse(info.version), info.targets, PtxVersion.parse(info.newest_ptx)
     )
-    rows = [row for row in feature_rows(table) if all(map(plan.includes, row.core))]
+    features = (table.features[name] for name in sorted(table.features))
+    rows = [feature_row(table, one) for one in features if all(map(plan.includes, one.core))]
     shown = {form for row in rows for form in row.forms}
     families = plan.families.values()
     rows += instruction_rows(
