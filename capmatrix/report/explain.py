@@ -56,7 +56,9 @@ class Explanation(Struct):
     targets: dict[str, list[str]]
     """Where it works, within the version and toolkit asked for: the first and last version."""
     toolkits: list[str]
-    """The releases in which it works: on the target if it can, else on some other."""
+    """The releases in which it works: on the cell if it can, else on the target, else on any."""
+    oldest_toolkit: str | None
+    """The first of them."""
     advice: str | None
     undefined: str | None
     summary: str | None
@@ -84,6 +86,7 @@ def explain(
     works = claim.requirement & (kit.builds if kit else table.grid.existing)
     forms = _core(subject)
     targets = _where(works, None if verdict is not None else version)
+    toolkits = _toolkits(table, subject, None if verdict is None else verdict.target, version)
     return Explanation(
         what=name_of(subject),
         supported=bool(targets if verdict is None else verdict),
@@ -93,7 +96,8 @@ def explain(
         toolkit=str(kit.release) if kit else None,
         requirement=str(subject.claim().requirement),
         targets=targets,
-        toolkits=_toolkits(table, subject, None if verdict is None else verdict.target),
+        toolkits=toolkits,
+        oldest_toolkit=next(iter(toolkits), None),
         advice=None if verdict is None else _advice(verdict, works),
         undefined=claim.undefined,
         summary=subject.summary if isinstance(subject, Feature) else None,
@@ -122,6 +126,7 @@ def explanation_lines(explanation: Explanation, table: Table) -> Iterator[str]:
         ("example" if one.summary else "statement", one.statement),
         ("needs", None if in_first_line or not one.toolkits else one.requirement),
         ("toolkits", None if in_first_line else releases),
+        ("oldest", _oldest(one.oldest_toolkit, table)),
         ("works on", " ".join(one.targets)),
         *(_lowering_line(lowering) for lowering in one.lowerings),
         ("undefined", None if one.target and one.supported else one.undefined),
@@ -190,13 +195,21 @@ def _overall(
     return f"{name} {needs}" if targets else f"{name} works on no target{within}; it {needs}"
 
 
-def _toolkits(table: Table, subject: Subject, target: Target | None) -> list[str]:
+def _toolkits(
+    table: Table, subject: Subject, target: Target | None, ptx: PtxVersion | None
+) -> list[str]:
     works = {
         str(release): subject.claim(release).requirement & kit.builds
         for release, kit in table.toolkits.items()
     }
     on_target = [release for release, cells in works.items() if target and cells.versions(target)]
-    return on_target or [release for release, cells in works.items() if cells]
+    on_cell = [one for one in on_target if target and ptx and works[one].allows(target, ptx)]
+    return on_cell or on_target or [release for release, cells in works.items() if cells]
+
+
+def _oldest(release: str | None, table: Table) -> str | None:
+    is_first = release == str(min(table.toolkits))
+    return release and f"CUDA {release}" + ", the first that the table knows" * is_first
 
 
 def _releases(some: Sequence[str], known: Sequence[str]) -> str | None:

@@ -102,7 +102,9 @@ class Plan:
 
     def lint(self) -> None:
         instructions = [one for family in self.families.values() for one in family]
-        lint(self.table, instructions, () if self.chosen else self.table.features.values())
+        # A user's features are linted when they are loaded, and may leave ours without forms.
+        whole = not self.chosen and not self.options.tables
+        lint(self.table, instructions, self.table.features.values() if whole else ())
         for instruction in instructions:
             reference_of(instruction)
 

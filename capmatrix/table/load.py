@@ -1,7 +1,7 @@
 """Load the table's files, and report all their faults at once."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
+from capmatrix.model.instruction import Instruction
 from capmatrix.table.instructions import InstructionReader
 from capmatrix.table.lint import lint
 from capmatrix.table.lookup import Index
@@ -20,7 +21,7 @@ from capmatrix.table.table import Table
 
 DATA = Path(__file__).parent / "data"
 
-_LISTS = ("ptx-versions", "incomplete")
+_LISTS = ("ptx-versions", "incomplete", "replaces")
 _SECTIONS = (
     *("toolkits", "targets", "ordered", "registers", "symbols", "requirements", "values"),
     *("lookups", "common", "instructions", "quirks", "features"),
@@ -75,7 +76,9 @@ def read_table(paths: Sequence[Path]) -> Table:
         if not quirk["builds"]:
             reader.amend(quirk, read)
     toolkits = platforms.toolkits([q for q in section["quirks"].values() if q["builds"]])
-    instructions = {name: one for name, one in read.items() if one}
+    sound = {name: one for name, one in read.items() if one}
+    replaced = _replaced(roots, sound)
+    instructions = {name: one for name, one in sound.items() if name not in replaced}
 
     opcodes = Opcodes(
         instructions.values(),
@@ -84,7 +87,8 @@ def read_table(paths: Sequence[Path]) -> Table:
     )
     index = Index(opcodes, platforms.grid)
     # A core form that is missing because its instruction is faulty is no second fault.
-    features = _features(section["features"], index if len(instructions) == len(read) else None)
+    nodes = {n: f for n, f in section["features"].items() if not (replaced and _is_lost(f, index))}
+    features = _features(nodes, index if len(sound) == len(read) else None)
     if problems:
         raise TableError(problems)
     digest = hashlib.sha256("\0".join(root.source.text for root in roots).encode()).hexdigest()
@@ -100,6 +104,31 @@ def _merge(tables: Iterable[Node]) -> Section:
             else:
                 merged[entry.key] = entry
     return merged
+
+
+def _replaced(roots: Iterable[Node], instructions: Mapping[str, Instruction]) -> set[str]:
+    """The built-in entries that users' files set aside, by their names or their mnemonics."""
+    named: dict[str, list[str]] = {}
+    for one in instructions.values():
+        for word in (one.name, one.mnemonic) if one.where.startswith(str(DATA)) else ():
+            named.setdefault(word, []).append(one.name)
+    replaced = set()
+    for node in (root["replaces"] for root in roots):
+        for word in node.words():
+            if word not in named:
+                node.unknown(word, "a built-in entry or mnemonic", named)
+            replaced.update(named.get(word, ()))
+    return replaced
+
+
+def _is_lost(feature: Node, index: Index) -> bool:
+    """Whether a built-in feature's core went with the entries that were set aside."""
+    if feature.source.path.parent != DATA:
+        return False
+    try:
+        return any(index.find(text).claim().illegal for text in feature["core"].words())
+    except CapmatrixError:
+        return True
 
 
 def _features(section: Section, index: Index | None) -> dict[str, Feature]:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
 from capmatrix.model.feature import Feature
-from capmatrix.model.form import Form
+from capmatrix.model.form import Form, group_by_claim
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.requirement import Grid, Requirement
 from capmatrix.model.target import Target, target_name
@@ -87,8 +87,25 @@ class Table:
             return what
         try:
             return self.feature(what) or self.index.find(what)
-        except UnknownMnemonic as error:
-            raise self._unknown(str(error), "a feature or an instruction") from None
+        except CapmatrixError as error:
+            if feature := self._mnemonic_as_feature(what.strip()):
+                return feature
+            if isinstance(error, UnknownMnemonic):
+                raise self._unknown(str(error), "a feature or an instruction") from None
+            raise
+
+    def _mnemonic_as_feature(self, name: str) -> Feature | None:
+        """A bare name such as `tanh` is supported where its most widely supported form is."""
+        entries = [
+            one for one in self.instructions.values() if f"{one.mnemonic}.".startswith(f"{name}.")
+        ]
+        exact = [one for one in entries if one.mnemonic == name] or entries
+        if not name or not exact:
+            return None
+        claims = group_by_claim((form for one in exact for form in self.forms_of(one)), None)
+        widest = max(claims, key=lambda c: (not c.undefined, c.requirement.bits.bit_count()))
+        summary = f"any form of {name}; name its modifiers to ask about one"
+        return Feature(name, summary, "", tuple(one.name for one in exact), (claims[widest][0],))
 
     def supports(
         self,
