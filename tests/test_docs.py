@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from capmatrix.report.differences import differences_page
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,10 +33,26 @@ def test_ci_runs_the_readmes_test_command():
     assert blocks("sh", ROOT / "README.md")[1] in (ROOT / ".ci/run").read_text()
 
 
-def test_the_example_entry_agrees_with_ptxas(run, table_file):
-    example = table_file(blocks("toml", ROOT / "docs/table.md")[0], "tanh.toml")
-    done = run("--table", example, "--only=tanh", "--target=89", "--target=90")
+def test_adding_an_instruction_goes_as_its_page_says(run, table_file, ptxas):
+    page = ROOT / "docs/adding.md"
+    draft, rule, feature = blocks("toml", page)[:3]
+    arguments = shlex.split(blocks("sh", page)[0])[2:]
+
+    table_file(draft, "tanh.toml")
+    done = run(*arguments)
+    shown = blocks("text", page)[0].replace("13.5.37", ptxas.version)
+    assert (done.status, shown in done.output) == (1, True), done.output
+
+    table_file(draft + rule + feature, "tanh.toml")
+    done = run(*arguments)
     assert done.status == 0, done.output
+    assert "half-tanh" in done.results["matrices"][0]["rows"]
+
+
+def test_the_page_of_differences_is_what_the_table_gives(table):
+    page = (ROOT / "docs/differences.md").read_text()
+    assert page == differences_page(table), "its first lines say how to write it again"
+    assert "| 12.5 | [`setmaxnreg.inc`](" in page
 
 
 def test_the_example_suite_is_the_one_that_is_tested():

@@ -32,6 +32,8 @@ class Target:
     """The name that the same target has in later toolkits."""
     tegra: bool = False
     """Whether its GPUs run no cubin but their own, and no other GPU runs theirs."""
+    differs: str | None = None
+    """What the manual says of it, where ptxas overrules that."""
 
     @property
     def name(self) -> str:

@@ -121,12 +121,13 @@ def explanation_lines(explanation: Explanation, table: Table) -> Iterator[str]:
     if one.advice:
         yield one.advice
     yield ""
+    every_toolkit = f"CUDA {one.oldest_toolkit} or later; the table knows none older"
     details = [
         ("feature", one.summary),
         ("example" if one.summary else "statement", one.statement),
         ("needs", None if in_first_line or not one.toolkits else one.requirement),
         ("toolkits", None if in_first_line else releases),
-        ("oldest", _oldest(one.oldest_toolkit, table)),
+        ("toolkits", None if releases else one.oldest_toolkit and every_toolkit),
         ("works on", " ".join(one.targets)),
         *(_lowering_line(lowering) for lowering in one.lowerings),
         ("undefined", None if one.target and one.supported else one.undefined),
@@ -207,11 +208,6 @@ def _toolkits(
     return on_cell or on_target or [release for release, cells in works.items() if cells]
 
 
-def _oldest(release: str | None, table: Table) -> str | None:
-    is_first = release == str(min(table.toolkits))
-    return release and f"CUDA {release}" + ", the first that the table knows" * is_first
-
-
 def _releases(some: Sequence[str], known: Sequence[str]) -> str | None:
     """None where all have it: the table does not know how much older it is."""
     if not some or len(some) == len(known):
@@ -223,8 +219,6 @@ def _releases(some: Sequence[str], known: Sequence[str]) -> str | None:
 def _run(run: list[str], known: Sequence[str]) -> str:
     if run[-1] == known[-1]:
         return f"{run[0]} or later"
-    if run[0] == known[0]:
-        return f"{run[-1]} or earlier"
     return " to ".join(dict.fromkeys([run[0], run[-1]]))
 
 

@@ -81,12 +81,14 @@ def _panels(targets: Sequence[str], widths: dict[str, int], room: int) -> list[l
 def as_markdown(matrix: Matrix) -> str:
     lines = [["", *matrix.targets], ["---", *[":-:"] * len(matrix.targets)]]
     for name, row in matrix.rows.items():
-        lines.append([_escaped(name), *(_escaped(cell_text(cell)) for cell in row.values())])
+        lines.append(
+            [markdown_text(name), *(markdown_text(cell_text(cell)) for cell in row.values())]
+        )
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"{table}\n{_escaped(legend(matrix))}\n"
+    return f"{table}\n{markdown_text(legend(matrix))}\n"
 
 
-def _escaped(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 

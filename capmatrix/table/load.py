@@ -112,7 +112,7 @@ def _replaced(roots: Iterable[Node], instructions: Mapping[str, Instruction]) ->
     for one in instructions.values():
         for word in (one.name, one.mnemonic) if one.where.startswith(str(DATA)) else ():
             named.setdefault(word, []).append(one.name)
-    replaced = set()
+    replaced: set[str] = set()
     for node in (root["replaces"] for root in roots):
         for word in node.words():
             if word not in named:

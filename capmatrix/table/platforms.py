@@ -78,7 +78,7 @@ class Platforms:
         return newest
 
     def _read_target(self, node: Node, targets: Section) -> None:
-        node.expect(["first-ptx", "toolkits"], ["family", "renamed", "tegra"])
+        node.expect(["first-ptx", "toolkits"], ["family", "renamed", "tegra", "differs"])
         name = node.parse(target_name, node.key)
         first = node["first-ptx"].parse(PtxVersion.parse)
         toolkits = node["toolkits"].parse(Span.parse)
@@ -101,6 +101,7 @@ class Platforms:
                 toolkits,
                 renamed,
                 node["tegra"].read(bool, False),
+                node["differs"].text(),
             )
             if first not in self._exists(self.targets[name]):
                 node["first-ptx"].fault(f"none of {name}'s toolkits reads PTX {first}")

@@ -1,0 +1,127 @@
+"""The page of quirks, and of where ptxas and the manual differ.
+
+`python -m capmatrix.report.differences > docs/differences.md` writes it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from capmatrix.model.instruction import Instruction
+from capmatrix.model.operand import ANY, Lookup
+from capmatrix.model.rule import Rule
+from capmatrix.model.toolkit import Quirk
+from capmatrix.report.render import markdown_text
+from capmatrix.table.load import builtin_table
+from capmatrix.table.table import Table
+
+_HEAD = """\
+# Quirks, and where ptxas and the manual differ
+
+Generated from the table by `python -m capmatrix.report.differences > docs/differences.md`.
+A name links to the manual. `capmatrix explain` gives the same for one form."""
+
+_SECTIONS = {
+    "Quirks": "Older releases that differ from the newest ptxas that knows the target. A quirk "
+    "applies to a\nquestion that names such a toolkit, and to `run`.",
+    "Where ptxas overrules the manual": "The table follows ptxas.",
+    "What ptxas takes but the manual leaves undefined": "These are supported, their verdicts say "
+    "that they are undefined, and they are never executed.",
+    "Not checked against the manual": "These are known from ptxas alone.",
+}
+
+Row = tuple[str, ...]
+
+
+def differences_page(table: Table) -> str:
+    entries = list(table.instructions.values())
+    targets = [(f"`{t}`", "", markdown_text(t.differs)) for t in table.grid.targets if t.differs]
+    tables: list[tuple[Row, Iterable[Row]]] = [
+        (("CUDA", "instruction", "quirk"), _quirks(table)),
+        (("instruction", "forms", "difference"), [*targets, *_rules(entries, _differs)]),
+        (("instruction", "forms", "reason"), [*_rules(entries, _undefined), *_numbers(table)]),
+        (("instruction", "forms", "needs"), _rules(entries, _unchecked)),
+    ]
+    parts = [_HEAD]
+    for (title, text), (head, rows) in zip(_SECTIONS.items(), tables, strict=True):
+        lines = [_line(head), "|---" * len(head) + "|", *map(_line, rows)]
+        parts += [f"## {title}", text, "\n".join(lines)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _quirks(table: Table) -> list[Row]:
+    names: dict[Quirk, list[str]] = {}
+    for toolkit in table.toolkits.values():
+        for quirk, cells in toolkit.quirks:
+            names[quirk] = [f"`{target}`" for target in cells.targets]
+    touched: dict[Quirk, list[Instruction]] = {}
+    for instruction in table.instructions.values():
+        for amendment in instruction.amendments:
+            touched.setdefault(amendment.quirk, []).append(instruction)
+    names |= {quirk: _names(entries) for quirk, entries in touched.items()}
+    order = sorted(names, key=lambda one: (one.releases, one.name))
+    return [(one.releases, ", ".join(names[one]), markdown_text(one.reason)) for one in order]
+
+
+def _differs(rule: Rule) -> str | None:
+    return rule.differs
+
+
+def _undefined(rule: Rule) -> str | None:
+    return rule.undefined
+
+
+def _unchecked(rule: Rule) -> str | None:
+    return str(rule.requirement or "what the instruction needs") if rule.unchecked else None
+
+
+def _rules(entries: Iterable[Instruction], said: Callable[[Rule], str | None]) -> Iterator[Row]:
+    """A row for each thing that is said, with all the entries that say it."""
+    sayers: dict[tuple[str, str], list[Instruction]] = {}
+    for entry in entries:
+        for rule in entry.rules:
+            if text := said(rule):
+                sayers.setdefault((_conditions(entry, rule), text), []).append(entry)
+    for (conditions, text), ones in sayers.items():
+        yield ", ".join(_names(ones)), conditions, markdown_text(text)
+
+
+def _numbers(table: Table) -> Iterator[Row]:
+    """Operands for which ptxas takes more numbers than the manual defines."""
+    entries: dict[tuple[str, str], list[Instruction]] = {}
+    for entry in table.instructions.values():
+        for operand in entry.operands.leaves():
+            for defined in (shape.defined for shape in operand.shapes.values()):
+                if isinstance(defined, Lookup):
+                    text = f"which numbers the manual defines depends on {defined.axis}"
+                    entries.setdefault((operand.name, text), []).append(entry)
+                elif defined != ANY:
+                    text = f"the manual defines only {defined}"
+                    entries.setdefault((operand.name, text), []).append(entry)
+    for (name, text), ones in entries.items():
+        yield ", ".join(_names(ones)), f"a number for `{name}`", markdown_text(text)
+
+
+def _conditions(entry: Instruction, rule: Rule) -> str:
+    words = []
+    for axis in (axis for axis in entry.axes if axis.name in rule.when):
+        present = [value for value in axis.values if value]
+        chosen = [value for value in axis.values if value in rule.when[axis.name]]
+        if chosen == [None]:
+            words.append(f"without `{axis.name}`")
+        elif chosen == present and None in axis.values:
+            words.append(f"with `{axis.name}`")
+        else:
+            words.append(f"`{axis.name}` = " + " ".join(f"`{v or 'absent'}`" for v in chosen))
+    return "; ".join(words)
+
+
+def _names(entries: Iterable[Instruction]) -> list[str]:
+    links = {one.mnemonic: one.link for one in reversed(list(entries))}
+    return [f"[`{name}`]({link})" if link else f"`{name}`" for name, link in sorted(links.items())]
+
+
+def _line(cells: Row) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+if __name__ == "__main__":
+    print(differences_page(builtin_table()), end="")
