@@ -1,0 +1,248 @@
+"""The judge: `supports` against ptxas, on each distinct statement of other people's PTX.
+
+CAPMATRIX_WIDE_CORPUS=1 compiles for more targets, and asks about every target and PTX version.
+"""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+import pytest
+
+from capmatrix import CapmatrixError, Form
+from capmatrix.generate.module import Module
+
+
+class Cell(NamedTuple):
+    target: str
+    ptx: str
+    toolkit: str = "13.5"
+
+    def __str__(self):
+        return f"{self.target}/{self.ptx}"
+
+
+CELLS = (
+    Cell("sm_50", "4.0", "12.9"),
+    Cell("sm_60", "8.8", "12.9"),
+    Cell("sm_75", "6.3"),
+    Cell("sm_80", "9.5"),
+    Cell("sm_89", "7.8"),
+    Cell("sm_90a", "8.3"),
+    Cell("sm_100a", "8.6"),
+    Cell("sm_103f", "9.0"),
+    Cell("sm_107a", "9.5"),
+    Cell("sm_120a", "9.5"),
+)
+
+
+def wide_cells(table):
+    """Each target at its first and last version, and each version on the last target to have it."""
+    cells = {
+        (target.name, ptx): Cell(target.name, str(ptx), release)
+        for release in ("12.9", "13.5")
+        for target in table.grid.targets
+        for ptx in table.toolkit(release).builds.versions(target)
+    }
+    first, last, by_version = {}, {}, {}
+    for (target, ptx), cell in sorted(cells.items(), key=lambda item: item[0][1]):
+        first.setdefault(target, cell)
+        last[target] = cell
+        if not re.match(r"sm_1[12]", target):
+            by_version[ptx] = cell
+    return tuple(dict.fromkeys([*CELLS, *first.values(), *last.values(), *by_version.values()]))
+
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_PIECE = re.compile(
+    r"""\s*(?:
+        (?P<dropped>\.section\b[^}]*} | \.(?:version|target|address_size|file|loc)\b[^\n]*)
+      | (?P<head>(?:\.(?:visible|extern|weak)\s+)*\.(?:entry|func)\b[^{;]*;?)
+      | (?P<frame>[{}] | [\w$]+\s*:(?!:) | \.(?!pragma|alias)[^;]*;)
+      | (?P<statement>[^;]+;)
+    )""",
+    re.VERBOSE,
+)
+_HEAD_DIRECTIVE = re.compile(
+    r"(\.(?:max|min|req|explicit|blocksare|noreturn|abi_)\w*(?: \d+(?:, ?\d+)*)?)"
+)
+_REGISTER_NUMBER = re.compile(r"(?:(?<=%[rhbqfp])|(?<=%rd|%rs|%rq|%fd))\d+\b")
+_INCIDENTAL = re.compile(
+    r"""(?x)
+        \b\w+(?=_param_\d) | (?<=param)_?\d+ | (?<=prototype_)\d+ | (?<=depot)\d+ | (?<=\$L__)\w+
+      | \b(?:_Z|__internal|__nv_)\w+ | (?<=[-+])\d+(?=\]) | (?<=\b0[fd])[\dA-F]{8,16}
+    """
+)
+_BAD_KERNEL = ".entry {}() {{ not_an_instruction; }}"
+
+
+def pieces(ptx):
+    """Each piece of PTX on one line, and whether it is a statement to ask about."""
+    text, position = _COMMENT.sub(" ", ptx).rstrip(), 0
+    while position < len(text):
+        match = _PIECE.match(text, position)
+        assert match, f"cannot split {text[position : position + 200]!r}"
+        position, piece = match.end(), " ".join(match[match.lastgroup].split())
+        if match.lastgroup == "head":
+            for index, part in enumerate(_HEAD_DIRECTIVE.split(piece)):
+                yield part, index % 2 == 1
+        elif match.lastgroup != "dropped":
+            yield piece, match.lastgroup == "statement"
+
+
+def renumbered(statement):
+    numbers = count()
+    return _REGISTER_NUMBER.sub(lambda _: str(next(numbers)), statement)
+
+
+@cache
+def _without_names(statement):
+    return _INCIDENTAL.sub("*", statement)
+
+
+def opcode(statement):
+    return re.match(r"(?:@\S+ )?([\w.:]+)", statement)[1]
+
+
+@dataclass
+class Listing:
+    """A module as its author declared it, less the statements that were seen before."""
+
+    lines: list[str] = field(default_factory=list)
+    statements: dict[int, str] = field(default_factory=dict)
+    """By index into the lines."""
+
+    def errors(self, ptxas, cell, without=()):
+        """ptxas's first error for each statement, or None where it has none."""
+        # After an error ptxas only checks, which is fast: hence the first bad kernel.
+        # It stops reading at a syntax error, so silence proves nothing until it refuses the last.
+        before = [f".version {cell.ptx}", f".target {cell.target}", ".address_size 64"]
+        before.append(_BAD_KERNEL.format("first_"))
+        lines = [
+            "" if self.statements.get(index) in without else line
+            for index, line in enumerate([*self.lines, _BAD_KERNEL.format("last_")])
+        ]
+        found = dict.fromkeys(one for one in self.statements.values() if one not in without)
+        while True:
+            assembly = ptxas.assemble(Module("\n".join([*before, *lines, ""]), []), cell.target)
+            assert not assembly.breakdown, f"{cell}: {assembly.breakdown}"
+            errors = {e.line - len(before) - 1: e.text for e in assembly.errors[::-1] if e.line}
+            fresh = {i: text for i, text in errors.items() if i in self.statements and lines[i]}
+            found |= {self.statements[index]: text for index, text in fresh.items()}
+            if len(lines) - 1 in errors:
+                return found
+            assert fresh, f"{cell}: ptxas stopped at no statement: {assembly.output[-500:]}"
+            for index in fresh:
+                lines[index] = ""
+
+
+def listings(modules):
+    """Statements that differ only in register numbers, offsets, floats or made-up names are one."""
+    seen = set()
+    for module in modules:
+        listing = Listing()
+        for piece, is_statement in pieces(module):
+            if is_statement:
+                key = _without_names(_REGISTER_NUMBER.sub("", piece))
+                # A repeated directive stays, as another may depend on it.
+                if key in seen and not piece.startswith("."):
+                    continue
+                seen.add(key)
+                listing.statements[len(listing.lines)] = renumbered(piece)
+            listing.lines.append(piece)
+        if listing.statements:
+            yield listing
+
+
+def evidence(modules, binaries, cells):
+    """For each distinct statement, ptxas's error in each cell, or None where it has none."""
+    found = defaultdict(dict)
+    for listing in listings(modules):
+        for release in ("13.5", "12.9"):
+            # What is newer than a ptxas is a syntax error to it, and each costs another process.
+            without = {s for s in listing.statements.values() if _needs_ptx_9(found[s])}
+            for cell in (cell for cell in cells if cell.toolkit == release):
+                for statement, error in listing.errors(binaries[release], cell, without).items():
+                    found[statement][cell] = error
+    return dict(found)
+
+
+def _needs_ptx_9(errors):
+    return {cell.ptx[0] for cell, error in errors.items() if not error} == {"9"}
+
+
+@dataclass
+class Findings:
+    evidence: dict[str, dict[Cell, str | None]]
+    unknown: dict[str, str] = field(default_factory=dict)
+    wrong: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def refused_everywhere(self):
+        return [statement for statement, errors in self.evidence.items() if all(errors.values())]
+
+    def report(self, examples=2):
+        lines = []
+        for title, reasons in (("unknown", self.unknown), ("wrong", self.wrong)):
+            groups = defaultdict(list)
+            for statement in reasons:
+                groups[opcode(statement)].append(statement)
+            for name, group in sorted(groups.items()):
+                lines.append(f"{title}: {name} ({len(group)})")
+                lines += [f"    {one}\n        {reasons[one]}" for one in group[:examples]]
+        total = f"{len(self.evidence)} statements"
+        return "\n".join([*lines, f"{len(self.unknown)} unknown, {len(self.wrong)} wrong, {total}"])
+
+    def require_agreement(self, at_least, invalid=None):
+        """`invalid` matches the statements that their author got wrong.
+
+        Any other that ptxas never accepts has probably lost a declaration on the way here.
+        """
+        assert len(self.evidence) >= at_least
+        strays = [s for s in self.refused_everywhere if not (invalid and re.search(invalid, s))]
+        assert not strays, "ptxas accepts these in no cell"
+        if self.unknown or self.wrong:
+            pytest.fail(self.report(), pytrace=False)
+
+
+def compare(table, evidence):
+    findings = Findings(evidence)
+    for statement, errors in evidence.items():
+        try:
+            # Looking a statement up costs more than all of its verdicts.
+            subject = table.subject(statement)
+            what = subject if isinstance(subject, Form) else statement
+            verdicts = {c: table.supports(what, c.target, c.ptx, toolkit=c.toolkit) for c in errors}
+        except CapmatrixError as error:
+            # What is not PTX need not be known.
+            if not all(errors.values()):
+                findings.unknown[statement] = str(error)
+            continue
+        lax = [cell for cell, error in errors.items() if error and verdicts[cell]]
+        strict = [cell for cell, error in errors.items() if not error and not verdicts[cell]]
+        reasons = []
+        if lax:
+            reasons.append(f"ptxas refuses on {' '.join(map(str, lax))}: {errors[lax[0]]}")
+        if strict:
+            why = verdicts[strict[0]].reason
+            reasons.append(f"ptxas accepts on {' '.join(map(str, strict))}, but: {why}")
+        if reasons:
+            findings.wrong[statement] = "; ".join(reasons)
+    return findings
+
+
+@pytest.fixture(scope="session")
+def wide():
+    return bool(os.environ.get("CAPMATRIX_WIDE_CORPUS"))
+
+
+@pytest.fixture(scope="session")
+def judge(table, ptxas, old_ptxas, wide):
+    """The findings on some PTX modules."""
+    binaries = {"13.5": ptxas, "12.9": old_ptxas}
+    cells = wide_cells(table) if wide else CELLS
+    return lambda modules, table=table: compare(table, evidence(modules, binaries, cells))
