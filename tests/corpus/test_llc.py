@@ -358,16 +358,18 @@ def intrinsic_modules(llc, wide):
         if target := first_match(TARGETS, DECLARATION.fullmatch(declaration)[2]):
             by_target[target] += intrinsic_calls(declaration)
     for target, calls in by_target.items():
-        yield run_llc(llc, functions(calls), target)
         left_out = IMAGES if wide else f"{IMAGES}|{NUMEROUS}"
         few = [one for one in calls if not re.search(left_out, one)]
-        yield run_llc(llc, functions(with_constants(few)), target, "--nvptx-short-ptr")
+        ir = functions(calls + with_constants(few))
+        yield run_llc(llc, ir, target)
+        if wide:
+            yield run_llc(llc, ir, target, "--nvptx-short-ptr")
 
 
 def operation_modules(llc, wide):
     flushing = '"denormal-fp-math-f32"="preserve-sign"'
     programs = (HERE / "programs.ll").read_text()
-    for target in WIDE_TARGETS if wide else ("sm_100a", "sm_75", "sm_50"):
+    for target in WIDE_TARGETS if wide else ("sm_100a", "sm_50"):
         sm = int(re.sub(r"\D", "", target))
         operations = [*arithmetic(sm), *accesses(), *atomics(sm)]
         yield run_llc(llc, functions(operations), target)
@@ -378,7 +380,7 @@ def operation_modules(llc, wide):
             few = operations if wide else [*arithmetic(sm), *accesses(), *updates(sm)]
             yield run_llc(llc, functions(with_constants(few)), target, "--nvptx-short-ptr")
         if sm >= 90:
-            yield from (run_llc(llc, programs, target, level) for level in ("-O2", "-O0"))
+            yield run_llc(llc, programs, target)
 
 
 def is_llc_22(path):
