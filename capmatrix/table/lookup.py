@@ -35,7 +35,7 @@ class Index:
         self._instructions = [one for ones in self.by_mnemonic.values() for one in ones]
         operands = (operand for one in self._instructions for operand in one.operands.leaves())
         self._special = frozenset(name for one in operands for name in one.shapes if name[0] == "%")
-        self.opcodes = opcodes
+        self._opcodes = opcodes
         self._grid = grid
 
     def find(self, text: str) -> Form | Miscombination:
@@ -65,7 +65,7 @@ class Index:
             if self._is_stray(atom, forms[0].instruction.mnemonic):
                 self._special_register(atom.text)
         lines = either(dict.fromkeys(form.instruction.syntax for form in forms))
-        caveat = self.opcodes.caveat(forms[0].instruction.mnemonic)
+        caveat = self._opcodes.caveat(forms[0].instruction.mnemonic)
         example = f"; `capmatrix explain {statement.opcode}` shows a statement"
         raise CapmatrixError(
             f"the table has {statement.opcode}, but not with these operands; "
@@ -130,13 +130,13 @@ class Index:
 
     def _spelled(self, opcode: str) -> Iterator[Form]:
         """The forms with this opcode, legal or not, in every operand shape."""
-        for attempt in self.opcodes.attempts(opcode):
+        for attempt in self._opcodes.attempts(opcode):
             if attempt.fits:
                 for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes)):
                     yield Form(attempt.instruction, attempt.values + shapes)
 
     def _unmatched(self, opcode: str) -> Miscombination:
-        return Miscombination(opcode, self.opcodes.why_illegal(opcode), self._grid)
+        return Miscombination(opcode, self._opcodes.why_illegal(opcode), self._grid)
 
 
 def _preference(form: Form) -> tuple[int, ...]:

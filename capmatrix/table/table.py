@@ -149,13 +149,9 @@ class Table:
 
     def _with_modifiers(self, opcode: str) -> list[Form]:
         """For a name such as `mad.cc`, whose forms have other modifiers in between."""
-        return [
-            form
-            for attempt in self.index.opcodes.attempts(opcode)
-            if not attempt.left
-            for form in self.forms_of(attempt.instruction)
-            if all(v in (None, own) for v, own in zip(attempt.values, form.values, strict=False))
-        ]
+        first, *words = opcode.split(".")
+        forms = self._matching(first) if words else []
+        return [form for form in forms if set(words) <= set(form.opcode.split("."))]
 
     def _matching(self, pattern: str) -> list[Form]:
         """The forms of a file or an instruction with that name, or whose id starts or matches."""
