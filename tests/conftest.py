@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
@@ -17,6 +18,13 @@ from capmatrix.table.load import DATA, builtin_table, load_table, read_table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """The developer's own cache has toolkits that no test expects."""
+    cache = tempfile.TemporaryDirectory(prefix="capmatrix-cache-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["CAPMATRIX_CACHE"] = cache.name
 
 
 def _real(release):

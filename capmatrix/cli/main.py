@@ -7,7 +7,7 @@ import click
 
 from capmatrix.model.errors import CapmatrixError
 
-_COMMANDS = ("run", "explain", "matrix", "env", "generate", "check")
+_COMMANDS = ("run", "explain", "matrix", "env", "generate", "check", "toolkit")
 
 
 class _Commands(click.Group):
