@@ -1,6 +1,7 @@
 """`capmatrix run`"""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,6 +20,7 @@ from capmatrix.runner.launch import launch
 from capmatrix.runner.options import Options
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.rig import Rig
+from capmatrix.runner.toolkits import with_toolkits
 
 _KINDS_SHOWN = 10
 _DEFAULT_WORKERS_AT_MOST = 16
@@ -36,6 +38,13 @@ _DEFAULT_WORKERS_AT_MOST = 16
 )
 @click.option("--target", "targets", multiple=True, metavar="T", help="Check only this target.")
 @click.option("--ptxas", multiple=True, metavar="P", help="Check this ptxas, not the one found.")
+@click.option(
+    "--toolkit",
+    "toolkits",
+    multiple=True,
+    metavar="RELEASE",
+    help="Check this release from `toolkit install`, or `all` that are installed.",
+)
 @click.option("--full", is_flag=True, help="Every cell, and a build of each form on each target.")
 @click.option(
     "--require",
@@ -88,6 +97,7 @@ def run(
     only: tuple[str, ...],
     targets: tuple[str, ...],
     ptxas: tuple[str, ...],
+    toolkits: tuple[str, ...],
     full: bool,
     require: tuple[str, ...],
     record: Path | None,
@@ -103,15 +113,14 @@ def run(
 
     Each form must be accepted where the table says yes, and refused where it says no. What a GPU
     here can run is executed. With PATH, only the .ptx files and suites there are run.
-    --only, --target, --ptxas, --require and --table may be given several times.
+    --only, --target, --ptxas, --toolkit, --require and --table may be given several times.
     """
-    plan = Plan.of(
-        Options(
-            only, targets, ptxas, tables, full, timeout, out, require, record, replay, known_issues
-        )
+    options = Options(
+        only, targets, ptxas, tables, full, timeout, out, require, record, replay, known_issues
     )
+    plan = with_toolkits(Plan.of(replace(options, toolkits=toolkits)))
     if not replay:
-        _announce(ptxas)
+        _announce(plan.options.ptxas)
     if update_checks:
         _update(paths, plan)
     columns = ("checking", BarColumn(), MofNCompleteColumn(), "tests", TimeElapsedColumn())
@@ -144,7 +153,7 @@ def _announce(named: tuple[str, ...]) -> None:
 
 def _update(paths: tuple[Path, ...], plan: Plan) -> None:
     if not paths or len(plan.options.ptxas) > 1:
-        raise CapmatrixError("--update-checks needs a PATH, and at most one --ptxas")
+        raise CapmatrixError("--update-checks needs a PATH, and at most one --ptxas or --toolkit")
     if (bench := Rig(plan, next(iter(plan.options.ptxas), None)).bench) is None:
         raise CapmatrixError(HOW_TO_GET_ONE)
     for path in update.update_checks(paths, bench):

@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from capmatrix.host.installed import ORIGIN, ask_installed, installed_releases, path_of
 from capmatrix.host.nvdisasm import Nvdisasm
 from capmatrix.host.process import ToolError
 from capmatrix.host.ptxas import DEFAULT_TIMEOUT, Ptxas
+from capmatrix.host.wheels import Wanted
+from capmatrix.model.errors import CapmatrixError
+
+TOOLKIT = "toolkit:"
+"""Before a release, it names the installed toolkit even where a file is called like that."""
 
 HOW_TO_GET_ONE = (
-    "no ptxas found; get NVIDIA's with `pip install nvidia-cuda-nvcc` (the `toolchain` extra), "
+    "no ptxas found; get NVIDIA's with `capmatrix toolkit install RELEASE` or "
+    "`pip install nvidia-cuda-nvcc` (the `toolchain` extra), "
     "or name one with --ptxas, CAPMATRIX_PTXAS, CUDA_HOME or PATH"
 )
 
@@ -31,8 +38,12 @@ _WHEELS = {
 class Candidate:
     path: Path
     origin: str
+    toolkit: Wanted | None = None
+    """Set for one that `toolkit install` keeps."""
 
     def ask(self, timeout: float = DEFAULT_TIMEOUT) -> Ptxas:
+        if self.toolkit:
+            return ask_installed(self.toolkit, timeout)
         if not self.path.is_file():
             raise ToolError(f"there is no ptxas at {self.path} (from {self.origin})")
         return Ptxas.ask(self.path, self.origin, timeout)
@@ -41,15 +52,31 @@ class Candidate:
 def candidates(named: Sequence[str] = ()) -> list[Candidate]:
     """Every ptxas in sight, in order of preference, each once."""
     unique: dict[Path, Candidate] = {}
-    for candidate in [*(_named(name, "--ptxas") for name in named), *_unnamed()]:
+    for candidate in [*map(candidate_named, named), *_unnamed()]:
         unique.setdefault(candidate.path.resolve(), candidate)
     return list(unique.values())
 
 
 def find_ptxas(named: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> Ptxas | None:
     """The preferred ptxas. A broken one is an error: the next would be another toolkit."""
-    first = _named(named, "--ptxas") if named is not None else next(_unnamed(), None)
+    first = candidate_named(named) if named is not None else next(_unnamed(), None)
     return first.ask(timeout) if first else None
+
+
+def candidate_named(name: str, origin: str = "--ptxas") -> Candidate:
+    """A path or a program, or where there is none of that name, an installed release."""
+    wanted = toolkit_named(name)
+    return _installed(wanted) if wanted else _named(name, origin)
+
+
+def toolkit_named(name: str) -> Wanted | None:
+    if name.startswith(TOOLKIT):
+        return Wanted.parse(name.removeprefix(TOOLKIT))
+    try:
+        wanted = Wanted.parse(name)
+    except CapmatrixError:
+        return None
+    return None if _named(name, "").path.exists() else wanted
 
 
 def find_nvdisasm(ptxas: Ptxas) -> Nvdisasm | None:
@@ -60,6 +87,10 @@ def find_nvdisasm(ptxas: Ptxas) -> Nvdisasm | None:
     own = [Candidate(beside, "the folder of ptxas")] if beside.is_file() else []
     first = next(iter([*named, *own, *found]), None)
     return Nvdisasm.ask(first.path, first.origin, ptxas.timeout) if first else None
+
+
+def _installed(wanted: Wanted) -> Candidate:
+    return Candidate(path_of(wanted.release), ORIGIN, wanted)
 
 
 def _file_name(program: str) -> str:
@@ -79,7 +110,11 @@ def _named(name: str, origin: str, program: str = "ptxas") -> Candidate:
 def _unnamed(program: str = "ptxas") -> Iterator[Candidate]:
     file, own_variable = _file_name(program), f"CAPMATRIX_{program.upper()}"
     if name := os.environ.get(own_variable):
-        yield _named(name, own_variable, program)
+        yield (
+            candidate_named(name, own_variable)
+            if program == "ptxas"
+            else _named(name, own_variable, program)
+        )
     for wheel in _WHEELS[program]:
         for path in _in_wheel(wheel, file):
             yield Candidate(path, f"the {wheel} wheel")
@@ -89,6 +124,8 @@ def _unnamed(program: str = "ptxas") -> Iterator[Candidate]:
     for folder in os.get_exec_path():
         if folder and (found := shutil.which(file, path=folder)):
             yield Candidate(Path(found).absolute(), "PATH")
+    if program == "ptxas":
+        yield from (_installed(Wanted(release)) for release in reversed(installed_releases()))
 
 
 def _in_wheel(wheel: str, name: str) -> list[Path]:

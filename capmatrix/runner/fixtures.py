@@ -16,6 +16,7 @@ from capmatrix.runner.ptxfiles import PtxCase
 from capmatrix.runner.record import Record
 from capmatrix.runner.rig import Rig
 from capmatrix.runner.state import COLLECTED, FINDER, PLAN, name_of_test, rig_of
+from capmatrix.runner.toolkits import labels
 from capmatrix.runner.trial import Trial
 
 
@@ -43,8 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     plan, wanted = metafunc.config.stash[PLAN], metafunc.fixturenames
     if "named_ptxas" in wanted and len(plan.options.ptxas) > 1:
-        ids = [f"ptxas{index}" for index, _ in enumerate(plan.options.ptxas, 1)]
-        metafunc.parametrize("named_ptxas", plan.options.ptxas, ids=ids)
+        metafunc.parametrize("named_ptxas", plan.options.ptxas, ids=labels(plan.options.ptxas))
     if "required" in wanted:
         metafunc.parametrize("required", plan.options.require or [None])
     if "issue" in wanted:

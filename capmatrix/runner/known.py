@@ -99,8 +99,9 @@ def _matches(patterns: Sequence[str], text: str) -> bool:
 
 
 def _plain(test: str) -> str:
-    """Without the number of its ptxas, which depends on the command line."""
-    return re.sub(r"ptxas\d+-|\[ptxas\d+\]", "", test)
+    """Without the label of its ptxas, which depends on the command line."""
+    label = r"(?:ptxas\d+|cuda\d+\.\d+)"
+    return re.sub(rf"(?<=[\[-]){label}-|\[{label}\]", "", test)
 
 
 def excuse(issues: Sequence[Issue], test: str, findings: Findings, passed: bool) -> None:

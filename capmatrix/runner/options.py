@@ -21,6 +21,7 @@ class Options:
     record: Path | None = None
     replay: Path | None = None
     known_issues: Path | None = None
+    toolkits: tuple[str, ...] = ()
 
     @staticmethod
     def declare(parser: pytest.Parser) -> None:
@@ -29,6 +30,7 @@ class Options:
             ("only", "PATTERN", "a feature, an instruction, a mnemonic or a glob on form ids"),
             ("target", "T", "check only this target"),
             ("ptxas", "P", "check this ptxas"),
+            ("toolkit", "RELEASE", "check this installed toolkit, or all"),
             ("table", "FILE", "add this file to the table"),
             ("require", "X", "fail without this: ptxas, gpu, or a GPU for a target or feature"),
         ):
@@ -60,6 +62,7 @@ class Options:
             record=option.capmatrix_record,
             replay=option.capmatrix_replay,
             known_issues=option.capmatrix_known_issues,
+            toolkits=tuple(option.capmatrix_toolkit),
         )
 
     def arguments(self) -> list[str]:
@@ -70,6 +73,7 @@ class Options:
             *(f"--capmatrix-only={pattern}" for pattern in self.only),
             *(f"--capmatrix-target={target}" for target in self.targets),
             *(f"--capmatrix-ptxas={path}" for path in self.ptxas),
+            *(f"--capmatrix-toolkit={release}" for release in self.toolkits),
             *(f"--capmatrix-table={path}" for path in self.tables),
             *["--capmatrix-full"] * self.full,
             f"--capmatrix-timeout={self.timeout}",

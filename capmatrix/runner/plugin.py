@@ -4,6 +4,7 @@ It turns what a test found into its outcome, and attaches the findings to its re
 """
 
 from collections.abc import Generator
+from typing import Any
 
 import msgspec
 import pytest
@@ -20,11 +21,13 @@ from capmatrix.runner.options import Options
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.record import Record
 from capmatrix.runner.state import FINDER, PLAN, name_of_test
+from capmatrix.runner.toolkits import naming, with_toolkits
 from capmatrix.runner.trial import Trial
 
 pytest_plugins = ["capmatrix.runner.fixtures", "capmatrix.runner.ptxfiles"]
 
 _SHOWN_PER_TEST = 5
+_NAMES = "capmatrix_ptxas"
 _FINDINGS = pytest.StashKey[Findings]()
 
 
@@ -38,13 +41,25 @@ def pytest_configure(config: pytest.Config) -> None:
     plugins = config.pluginmanager.get_plugins()
     collector = next((plugin for plugin in plugins if isinstance(plugin, Collector)), None)
     try:
-        plan = collector.plan if collector else Plan.of(Options.read(config))
+        plan = collector.plan if collector else _plan(config)
         if not collector and not hasattr(config, "workerinput"):
             plan.lint()
             config.pluginmanager.register(Collector(plan))
     except CapmatrixError as error:
         raise pytest.UsageError(str(error)) from None
     config.stash[PLAN] = plan
+
+
+def _plan(config: pytest.Config) -> Plan:
+    plan = Plan.of(Options.read(config))
+    if hasattr(config, "workerinput"):
+        return naming(plan, config.workerinput[_NAMES])
+    return with_toolkits(plan)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput[_NAMES] = list(node.config.stash[PLAN].options.ptxas)
 
 
 @pytest.hookimpl(wrapper=True)

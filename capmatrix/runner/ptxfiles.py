@@ -12,6 +12,7 @@ from capmatrix.runner.filecases import CaseRun
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.state import FINDER, PLAN, rig_of
 from capmatrix.runner.testfile import Case, read_cases
+from capmatrix.runner.toolkits import labels
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "PtxFile | None":
@@ -28,11 +29,12 @@ class PtxFile(pytest.File):
             # As a test, so that one bad file does not stop the others.
             yield BadFile.from_parent(self, name="read", error=error)
             return
-        several = len(plan.options.ptxas) > 1
-        for index, named in enumerate(plan.options.ptxas or [None], 1):
+        names = plan.options.ptxas
+        prefixes = [f"{label}-" for label in labels(names)] if len(names) > 1 else [""]
+        for prefix, named in zip(prefixes, names or [None], strict=True):
             for number, case in enumerate(cases, 1):
                 for target in case.targets:
-                    name = f"case{number}[{f'ptxas{index}-' * several}{target}]"
+                    name = f"case{number}[{prefix}{target}]"
                     yield PtxCase.from_parent(
                         self, name=name, case=case, target=target, named=named
                     )
