@@ -1,5 +1,6 @@
 """Gather the findings of many tests into one account."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 
@@ -26,6 +27,8 @@ from capmatrix.results.schema import (
 Seen = dict[str, dict[str, Evidence]]
 """By target and PTX version."""
 
+_UNSEEN: Seen = {}
+
 
 class Ledger:
     """Its account does not depend on the order in which tests end."""
@@ -48,7 +51,7 @@ class Ledger:
         self._known: dict[str, list[KnownIssue]] = {}
         self.libraries: dict[str, str] = {}
         self.seen: dict[tuple[str, str], Seen] = {}
-        """By toolkit and form."""
+        """By toolkit and form. Forms with one history share a value, so none is ever changed."""
         self._disagreements: dict[str, list[Disagreement]] = {}
         self._skips: dict[tuple[Stage, str | None, str], tuple[set[str], set[str]]] = {}
 
@@ -61,7 +64,7 @@ class Ledger:
             forms, targets = self._skips.setdefault(
                 (skip.stage, skip.toolkit, skip.reason), (set(), set())
             )
-            forms.update(skip.forms)
+            forms.update(map(sys.intern, skip.forms))
             targets.update(skip.targets)
         if findings.failure:
             self.failures.add(f"{test.id}: {findings.failure}")
@@ -80,9 +83,14 @@ class Ledger:
         self._add_executions(test, findings)
 
     def _see(self, toolkit: str, forms: list[str], target: str, row: dict[str, Evidence]) -> None:
+        # With each old value, which must live as long as its id is a key.
+        changes: dict[int, tuple[Seen, Seen]] = {}
         for form in forms:
-            seen = self.seen.setdefault((toolkit, form), {})
-            seen[target] = _strongest(seen[target], row) if target in seen else row
+            key = toolkit, sys.intern(form)
+            old = self.seen.get(key, _UNSEEN)
+            if id(old) not in changes:
+                changes[id(old)] = old, {**old, target: _strongest(old.get(target, {}), row)}
+            self.seen[key] = changes[id(old)][1]
 
     def _add_executions(self, test: Test, findings: Findings) -> None:
         if findings.driver:

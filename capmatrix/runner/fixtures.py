@@ -61,7 +61,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     config.stash[COLLECTED] = [name_of_test(item.nodeid) for item in items]
-    items[:] = [item for item in items if _is_planned(item, config.stash[PLAN])]
+    plan = config.stash[PLAN]
+    planned = [item for item in items if _is_planned(item, plan)]
+    # A worker remembers one toolkit at a time.
+    turns = {name: turn for turn, name in enumerate(plan.options.ptxas)}
+    items[:] = sorted(planned, key=lambda item: turns.get(_ptxas_of(item), len(turns)))
+
+
+def _ptxas_of(item: pytest.Item) -> str:
+    if isinstance(item, PtxCase):
+        return item.named or ""
+    return str(item.callspec.params.get("named_ptxas", "")) if hasattr(item, "callspec") else ""
 
 
 def _is_planned(item: pytest.Item, plan: Plan) -> bool:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 from capmatrix.generate.misses import near_misses
 from capmatrix.generate.module import empty_module
@@ -124,7 +124,8 @@ def _statements(claims: Claims) -> list[Written]:
     return [statement for _, statements in claims for statement in statements]
 
 
-@cache
+# Tests come family by family. Keeping more would keep each earlier toolkit's bench too.
+@lru_cache(maxsize=1)
 def _near_misses(bench: Bench, family: str) -> dict[Form, list[tuple[Written, Claim]]]:
     """For each form that the toolkit supports, what differs from it in one value or number."""
     cohorts = bench.family(family).cohorts

@@ -1,6 +1,6 @@
 """What the runner's plugins keep on pytest's configuration and items."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Protocol
 
 import pytest
@@ -21,7 +21,8 @@ COLLECTED = pytest.StashKey[list[str]]()
 """The ids of all tests, before `--only` and `--target` choose among them."""
 
 
-@cache
+# A rig's benches hold every statement of the table, and tests come toolkit by toolkit.
+@lru_cache(maxsize=1)
 def rig_of(config: pytest.Config, named_ptxas: str | None) -> Rig:
     return Rig(config.stash[PLAN], named_ptxas)
 
