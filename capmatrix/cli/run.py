@@ -12,7 +12,7 @@ from capmatrix.cli.common import print_matrix, table_option
 from capmatrix.host.discovery import HOW_TO_GET_ONE, find_ptxas
 from capmatrix.host.ptxas import DEFAULT_TIMEOUT
 from capmatrix.model.errors import CapmatrixError
-from capmatrix.report.text import disagreements_text, summary_text
+from capmatrix.report.text import disagreements_text, newest_matrix, summary_text
 from capmatrix.results.schema import Results
 from capmatrix.runner import update
 from capmatrix.runner.collector import exit_status
@@ -165,10 +165,10 @@ def _cores() -> int:
 
 
 def _print(results: Results, out: Path) -> None:
-    for matrix in results.matrices:
-        if matrix.targets:
-            click.echo(f"\nSupport with ptxas {matrix.toolkit}")
-            print_matrix(matrix, of_run=True)
+    if matrix := newest_matrix(results):
+        others = " (results.json has each toolkit's)" * (len(results.matrices) > 1)
+        click.echo(f"\nSupport with ptxas {matrix.toolkit}{others}")
+        print_matrix(matrix, of_run=True)
     if results.disagreements:
         click.echo(f"\n{disagreements_text(results.disagreements, _KINDS_SHOWN, out)}")
     click.echo(f"\n{summary_text(results)}\nresults: {out / 'results.json'}")

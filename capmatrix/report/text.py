@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from capmatrix.results.schema import Disagreement, Execution, KnownIssue, Results, Skip
+from packaging.version import Version
+
+from capmatrix.results.schema import Disagreement, Execution, KnownIssue, Matrix, Results, Skip
 
 _OTHER_CELLS = 3
 _TARGETS_NAMED = 15
@@ -70,12 +72,13 @@ def summary_text(results: Results) -> str:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.outcomes.items())
     lines = [
         *(f"note: {note}" for kit in results.environment.toolkits for note in kit.notes),
-        *map(_skip_line, results.skips),
+        *_skip_lines(results),
         *_execution_lines(results.executions),
         *map(_known_line, results.known_issues),
         *(f"failed: {failure}" for failure in results.failures[:_FAILURES_SHOWN]),
         *["... results.json has the other failures"] * (len(results.failures) > _FAILURES_SHOWN),
         *(f"error: {error}" for error in results.errors[:_FAILURES_SHOWN]),
+        *_toolkit_lines(results),
         f"tests: {outcomes or 'none'}, in {results.seconds:.0f} s",
     ]
     evidence = ", ".join(f"{count:,} {kind}" for kind, count in summary.evidence.items() if count)
@@ -93,6 +96,38 @@ def summary_text(results: Results) -> str:
     parts = [text for count, text in checked if count]
     parts += [counted(len(results.failures), "failure")] * bool(results.failures)
     return "\n".join([*lines, "; ".join([*parts, counted(summary.disagreements, "disagreement")])])
+
+
+def newest_matrix(results: Results) -> Matrix | None:
+    """Of the newest toolkit that builds any of the run's targets."""
+    matrices = [matrix for matrix in results.matrices if matrix.targets]
+    return max(matrices, key=lambda matrix: Version(matrix.toolkit or "0"), default=None)
+
+
+def _skip_lines(results: Results) -> list[str]:
+    """An older toolkit has a dozen reasons not to assemble, which its own line sums up."""
+    shown = newest_matrix(results)
+    older = {matrix.toolkit for matrix in results.matrices if shown and matrix is not shown}
+    skips = [one for one in results.skips if one.stage != "assembly" or one.toolkit not in older]
+    return list(dict.fromkeys(map(_skip_line, skips)))
+
+
+def _toolkit_lines(results: Results) -> Iterator[str]:
+    if len(results.matrices) < 2:
+        return
+    cells: Counter[str] = Counter()
+    for group in results.evidence:
+        each = sum(len(versions) for row in group.cells.values() for versions in row.values())
+        cells[group.toolkit] += each * len(group.forms)
+    disagreements = Counter(one.toolkit for one in results.disagreements)
+    row = "{:<9}{:>11}{:>15}{:>15}{:>17}".format
+    yield row("ptxas", "cells", "disagreements", "forms skipped", "targets skipped")
+    for version in sorted((matrix.toolkit or "0" for matrix in results.matrices), key=Version):
+        skips = [one for one in results.skips if (one.toolkit, one.stage) == (version, "assembly")]
+        forms = {form for skip in skips for form in skip.forms}
+        targets = {target for skip in skips for target in skip.targets}
+        counts = cells[version], disagreements[version], len(forms), len(targets)
+        yield row(version, *(f"{count:,}" for count in counts))
 
 
 def _execution_lines(executions: Sequence[Execution]) -> Iterator[str]:
