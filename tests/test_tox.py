@@ -1,0 +1,18 @@
+"""tox.ini keeps up with the table."""
+
+import re
+from configparser import ConfigParser
+from pathlib import Path
+
+from capmatrix.host.wheels import Wanted
+
+
+def test_each_toolkit_has_an_environment_with_its_wheel(table):
+    ini = ConfigParser(interpolation=None)
+    ini.read(Path(__file__).parents[1] / "tox.ini")
+    wheels = {f"cuda{one.major}{one.minor}": Wanted(one).requirement for one in table.toolkits}
+    (numbers,) = re.findall(r"testenv:cuda\{(.*?)\}", " ".join(ini.sections()))
+    assert [f"cuda{number}" for number in numbers.split(",")] == list(wheels)
+    lines = re.findall(r"(.*): (.*)", ini["testenv"]["deps"])
+    deps = {name: wheel for names, wheel in lines for name in names.split(", ")}
+    assert deps == {**wheels, "full": wheels[max(wheels)], "full129": wheels["cuda129"]}
