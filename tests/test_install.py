@@ -69,5 +69,6 @@ def test_run_works_as_in_the_checkout_and_says_how_to_get_a_ptxas(
     bare = run(*ONLY, program=program, env=nothing)
     assert bare.status == 5
     assert "pip install nvidia-cuda-nvcc" in bare.output
+    assert "capmatrix toolkit install" in bare.output
     assert set(bare.results["summary"]["outcomes"]) == {"skipped"}
     assert run(*ONLY, "--require=ptxas", program=program, env=nothing).status == 1

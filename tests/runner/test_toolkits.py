@@ -1,0 +1,131 @@
+"""Runs with installed toolkits."""
+
+import gc
+import json
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from capmatrix.host.discovery import candidates, find_ptxas
+from capmatrix.host.installed import path_of, seal
+from capmatrix.results import schema
+from capmatrix.results.ledger import Ledger
+from capmatrix.runner import stages
+from capmatrix.runner.known import staleness
+from capmatrix.runner.options import Options
+from capmatrix.runner.plan import Plan
+from capmatrix.runner.state import PLAN, rig_of
+from capmatrix.runner.toolkits import with_toolkits
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch, ptxas, old_ptxas):
+    """12.9 and 13.5."""
+    monkeypatch.setenv("CAPMATRIX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    for real in (ptxas, old_ptxas):
+        path = path_of(real.release)
+        path.parent.mkdir(parents=True)
+        path.write_text(f'#!/bin/sh\nexec "{real.path}" "$@"\n')
+        path.chmod(0o755)
+        seal(path)
+    return tmp_path / "cache/toolkits"
+
+
+def chosen(**options):
+    names = with_toolkits(Plan.of(Options(**options))).options.ptxas
+    return [find_ptxas(name).path for name in names]
+
+
+def test_installed_toolkits_are_found_last_and_the_newest_first(installed):
+    found = [one.path for one in candidates()]
+    assert found[-2:] == [installed / "13.5/ptxas", installed / "12.9/ptxas"]
+
+
+def test_each_spelling_names_an_installed_toolkit_once(installed, old_ptxas):
+    old, new = installed / "12.9/ptxas", installed / "13.5/ptxas"
+    assert chosen(toolkits=("cu129", "12.9.1"), ptxas=("12.9",)) == [old]
+    assert chosen(ptxas=("all",)) == chosen(toolkits=("13.5", "all")) == [old, new]
+    assert chosen(toolkits=("all",), ptxas=(str(old_ptxas.path),)) == [old_ptxas.path, new]
+
+
+def test_a_file_called_like_a_release_is_meant_only_by_ptxas(installed, faulty_ptxas):
+    file = faulty_ptxas(":", "12.9")
+    assert chosen(ptxas=("12.9",)) == [file]
+    assert chosen(toolkits=("12.9",)) == [installed / "12.9/ptxas"]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--toolkit=cu128", "12.8 is not installed; get it with `capmatrix toolkit install 12.8`"),
+        ("--ptxas=12.8", "`capmatrix toolkit install 12.8`"),
+        ("--toolkit=all", "`capmatrix toolkit install all`"),
+        ("--toolkit=12.7", "did you mean 12.6 or 12.8?"),
+    ],
+)
+def test_what_is_not_installed_is_an_error_with_the_command(cli, option, message):
+    done = cli("run", option)
+    assert (done.exit_code, message in done.output) == (2, True)
+
+
+def test_several_toolkits_get_one_matrix_and_a_line_each(installed, run):
+    done = run("--toolkit=all", "--only=elect", "--target=89", "--target=88")
+    assert done.status == 0, done.output
+    assert (done.output.count("Support with"), "with ptxas 13.5" in done.output) == (1, True)
+    assert len(done.results["matrices"]) == 2
+    rows = [line.split() for line in done.output.split("\n") if line[:5] in ("12.9.", "13.5.")]
+    assert [row[2:] for row in rows] == [["0", "0", "1"], ["0", "0", "0"]]
+    assert sum(int(row[1]) for row in rows) == done.results["summary"]["cells"] > 0
+    assert "does not build" not in done.output
+
+
+def test_pytest_goes_toolkit_by_toolkit_whatever_a_workers_cache_has(installed, tmp_path):
+    worker = f"--tx=popen//env:CAPMATRIX_CACHE={tmp_path / 'empty'}"
+    options = ["--capmatrix-toolkit=all", "--capmatrix-only=elect", "--capmatrix-target=90"]
+    command = [sys.executable, "-m", "pytest", "suites/test_table.py", "-pno:cacheprovider", "-v"]
+    command += [
+        "--assert=plain",
+        "-ktest_target or test_gating",
+        "--dist=load",
+        worker,
+        *options,
+        f"--capmatrix-out={tmp_path}",
+    ]
+    lines = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.split("\n")
+    order = [line.split("[cuda")[1][:4] for line in lines if line.startswith("suites/")]
+    assert order == ["12.9", "12.9", "13.5", "13.5"]
+    assert (
+        "toolkit install 12.9" in json.loads((tmp_path / "results.json").read_text())["errors"][0]
+    )
+
+
+def test_a_known_issue_names_a_test_without_its_toolkit():
+    issue = SimpleNamespace(expires=None, where="", tests=["a.py::b[warp-sm_90]", "a.py::c"])
+    assert not list(staleness(issue, ["a.py::b[cuda12.9-warp-sm_90]", "a.py::c[cuda13.0]"], []))
+
+
+def test_a_worker_forgets_the_toolkit_that_it_has_left(installed):
+    config = type("Config", (), {"stash": {PLAN: Plan.of(Options(only=("elect",)))}})
+    benches = []
+    for release in ("12.9", "13.5"):
+        benches.append(weakref.ref(rig_of(config, release).bench))
+        stages._near_misses(benches[-1](), "warp")
+    gc.collect()
+    assert [bench() is None for bench in benches] == [True, False]
+
+
+def test_forms_with_the_same_evidence_share_it_until_they_differ():
+    ledger, info = Ledger(), schema.ToolkitInfo("13.5.37", "", "", "9.5", ())
+    for forms, evidence in (("abc", "accepted"), ("c", "assembled")):
+        seen = [(list(forms), {"9.5": evidence})]
+        ledger.add(schema.Test(evidence, "passed"), schema.Findings(info, "sm_90", seen))
+    a, b, c = ledger.seen.values()
+    assert a is b
+    assert (a, c) == ({"sm_90": {"9.5": "accepted"}}, {"sm_90": {"9.5": "assembled"}})
