@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from capmatrix.host.cache import cache_dir
+from capmatrix.disk.cache import cache_dir
 from capmatrix.host.process import ToolError
 from capmatrix.host.ptxas import DEFAULT_TIMEOUT, Ptxas
 from capmatrix.host.wheels import PTXAS, Wanted

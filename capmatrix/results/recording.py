@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from capmatrix.host.files import replace_file
+from capmatrix.disk.files import replace_file
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.results.schema import Case, Environment
 

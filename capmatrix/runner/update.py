@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from capmatrix.disk.files import replace_file
 from capmatrix.generate.checks import check_lines
-from capmatrix.host.files import replace_file
 from capmatrix.host.nvdisasm import by_kernel
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.target import Target

@@ -1,11 +1,13 @@
 """Load the table's files, and report all their faults at once."""
 
 import hashlib
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
 
+from capmatrix.disk.cache import remembered
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
@@ -30,7 +32,13 @@ _SECTIONS = (
 
 @cache
 def builtin_table() -> Table:
-    return read_table(sorted(DATA.glob("*.toml")))
+    """From the cache while neither its files nor the code that reads them has changed."""
+    files = sorted(DATA.glob("*.toml"))
+    code = sorted([*DATA.parent.glob("*.py"), *DATA.parents[1].glob("model/*.py")])
+    key = b"\0".join([*(path.read_bytes() for path in files + code), *map(bytes, files)])
+    # One file for each installation, so that two do not keep replacing each other's.
+    installation = hashlib.sha256(bytes(DATA) + sys.version.encode()).hexdigest()[:16]
+    return remembered(f"tables/{installation}", key, lambda: read_table(files))
 
 
 def load_table(extra: Iterable[str | PathLike[str]] = ()) -> Table:

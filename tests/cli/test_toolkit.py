@@ -13,8 +13,8 @@ from zipfile import ZipFile
 import pytest
 from filelock import FileLock
 
+from capmatrix.disk.cache import cache_dir
 from capmatrix.host import pip
-from capmatrix.host.cache import cache_dir
 from capmatrix.host.install import install
 from capmatrix.host.wheels import Wanted
 

@@ -1,0 +1,1 @@
+"""Where capmatrix keeps files, and how it writes them."""
