@@ -83,6 +83,9 @@ _BAD_KERNEL = ".entry {}() {{ not_an_instruction; }}"
 def pieces(ptx):
     """Each piece of PTX on one line, and whether it is a statement to ask about."""
     text, position = _COMMENT.sub(" ", ptx).rstrip(), 0
+    # In a statement without declarations %b1 means 8 bits. nvcc declares it with 32.
+    if re.search(r"\.reg \.u32 [^;]*%b1", text):
+        text = re.sub(r"%b(?=\d)", "%b_", text)
     while position < len(text):
         match = _PIECE.match(text, position)
         assert match, f"cannot split {text[position : position + 200]!r}"
