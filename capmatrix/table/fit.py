@@ -25,6 +25,8 @@ def fit(
             return None
         if len(given.items) != len(expected.items):
             return None
+        if given.kind == "|" and all(atom.text == "_" for atom in given.leaves()):
+            return None
         return _all([fit(*pair, special) for pair in zip(expected.items, given.items, strict=True)])
     if expected.parens:
         return [] if isinstance(given, Group) and given.kind == "(" else None
