@@ -106,7 +106,7 @@ def _ambiguous_spellings(table: Table, instruction: Instruction) -> Iterator[str
 
 def _feature_faults(table: Table, feature: Feature) -> Iterator[str]:
     for pattern in feature.patterns:
-        if not table.matching([pattern]):
+        if not table.matching([pattern.removeprefix("!")]):
             yield f'"{pattern}" matches no form'
     members = {form.id for form in table.matching(feature.patterns)}
     for form in feature.core:

@@ -145,7 +145,15 @@ class Table:
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
-        return list(dict.fromkeys(form for pattern in patterns for form in self._matching(pattern)))
+        """A pattern that starts with `!` takes its forms from those of the patterns before it."""
+        forms: dict[Form, None] = {}
+        for pattern in patterns:
+            if pattern.startswith("!"):
+                unwanted = set(self._matching(pattern[1:]))
+                forms = {form: None for form in forms if form not in unwanted}
+            else:
+                forms |= dict.fromkeys(self._matching(pattern))
+        return list(forms)
 
     def _with_modifiers(self, opcode: str) -> list[Form]:
         """For a name such as `mad.cc`, whose forms have other modifiers in between."""
