@@ -16,6 +16,7 @@ from capmatrix.runner.ptxfiles import PtxCase
 from capmatrix.runner.record import Record
 from capmatrix.runner.rig import Rig
 from capmatrix.runner.state import COLLECTED, FINDER, PLAN, name_of_test, rig_of
+from capmatrix.runner.toolkits import labels
 from capmatrix.runner.trial import Trial
 
 
@@ -43,8 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     plan, wanted = metafunc.config.stash[PLAN], metafunc.fixturenames
     if "named_ptxas" in wanted and len(plan.options.ptxas) > 1:
-        ids = [f"ptxas{index}" for index, _ in enumerate(plan.options.ptxas, 1)]
-        metafunc.parametrize("named_ptxas", plan.options.ptxas, ids=ids)
+        metafunc.parametrize("named_ptxas", plan.options.ptxas, ids=labels(plan.options.ptxas))
     if "required" in wanted:
         metafunc.parametrize("required", plan.options.require or [None])
     if "issue" in wanted:
@@ -61,7 +61,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     config.stash[COLLECTED] = [name_of_test(item.nodeid) for item in items]
-    items[:] = [item for item in items if _is_planned(item, config.stash[PLAN])]
+    plan = config.stash[PLAN]
+    planned = [item for item in items if _is_planned(item, plan)]
+    # A worker remembers one toolkit at a time.
+    turns = {name: turn for turn, name in enumerate(plan.options.ptxas)}
+    items[:] = sorted(planned, key=lambda item: turns.get(_ptxas_of(item), len(turns)))
+
+
+def _ptxas_of(item: pytest.Item) -> str:
+    if isinstance(item, PtxCase):
+        return item.named or ""
+    return str(item.callspec.params.get("named_ptxas", "")) if hasattr(item, "callspec") else ""
 
 
 def _is_planned(item: pytest.Item, plan: Plan) -> bool:
