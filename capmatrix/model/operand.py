@@ -83,7 +83,7 @@ class Immediates:
         """Values that are just inside."""
         if self.listed is not None:
             return self.listed
-        return tuple(end for end in (self.low, self.high) if end is not None) or (1,)
+        return tuple(end for end in (self.low, self.high) if end is not None) or (self.step,)
 
     @property
     def beyond(self) -> tuple[int, ...]:
@@ -95,7 +95,7 @@ class Immediates:
         if self.listed is not None:
             return either(map(str, self.listed)) if self.listed else "a register"
         if self.low is None:
-            return "any integer"
+            return f"a multiple of {self.step}" if self.step > 1 else "any integer"
         steps = f" in steps of {self.step}" if self.step > 1 else ""
         return (f"{self.low} or more" if self.high is None else f"{self.low}..{self.high}") + steps
 

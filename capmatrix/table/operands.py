@@ -28,6 +28,7 @@ MAX_VECTOR = 1024
 _SHAPE_KEYS = [field.name for field in fields(Shape)]
 _SYMBOL_KEYS = ("module", "before", "after")
 _RANGE = re.compile(r"\s*(-?\d{1,20})\.\.(-?\d{1,20})?(?:\s+step\s+([1-9]\d{0,19}))?\s*")
+_MULTIPLES = re.compile(r"\s*step\s+([1-9]\d{0,19})\s*")
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ def read_immediates(node: Node) -> Immediates:
         return ANY if given else NONE
     if not isinstance(given, str):
         return Immediates(listed=(given,) if isinstance(given, int) else tuple(given))
+    if match := _MULTIPLES.fullmatch(given):
+        return Immediates(step=int(match[1]))
     if not (match := _RANGE.fullmatch(given)):
         node.fault(f'"{given}" is not a range; write "0..15", "0.." or "24..256 step 8"')
         return ANY

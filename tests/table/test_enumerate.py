@@ -56,3 +56,12 @@ def test_a_range_is_tried_at_both_ends_beyond_them_and_between_steps(op):
     legal = {edge.immediates[0]: not edge.claim().illegal for _, edge in immediate_edges([form])}
     assert {number for number, ok in legal.items() if ok} == {("n", 8), ("n", 32)}
     assert {("n", 0), ("n", 9), ("n", 33), ("n", 40), ("x", 1)} <= legal.keys()
+
+
+def test_multiples_without_bounds_are_tried_between_steps_only(small_table):
+    op = small_table(ENTRY.replace("8..32 step 8", "step 8")).instructions["op"]
+    form = next(form for form in enumerate_forms(op) if form.id == "op.a1.b1+n")
+    faults = {edge.immediates[0]: edge.claim().illegal for _, edge in immediate_edges([form])}
+    assert {value for name, value in faults if name == "n"} == {7, 8, 9}
+    assert faults["n", 9] == "n must be a multiple of 8, not 9"
+    assert not any(form.with_immediate("n", value).claim().illegal for value in (-8, 0, 8))
