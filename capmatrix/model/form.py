@@ -92,7 +92,7 @@ class Form:
             quirks=tuple(amendment.quirk for amendment in amendments),
             diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
             unchecked=any(rule.unchecked for rule in rules),
-            crashes=any(amendment.crashes for amendment in amendments),
+            crashes=any(rule.crashes for rule in rules),
         )
 
     def expectations(self, target: Target, release: Release | None = None) -> list[Expectation]:
@@ -115,7 +115,7 @@ class Form:
                 yield self._combination(axes)
         for amendment in amendments:
             if amendment.refused:
-                verb = "crashes on" if amendment.crashes else "refuses"
+                verb = "crashes on" if amendment.rule.crashes else "refuses"
                 yield f"CUDA {amendment.quirk.releases} {verb} it on every target"
         amended = {name: imm for amendment in amendments for name, imm in amendment.imm.items()}
         for argument, value in self._numbers():

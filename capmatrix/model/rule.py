@@ -38,6 +38,8 @@ class Rule:
     """What the manual says instead."""
     unchecked: bool = False
     """Set where the forms that it matches are known from ptxas alone, without a manual."""
+    crashes: bool = False
+    """Whether ptxas crashes on what the rule takes away, where it should give an error."""
 
     @cached_property
     def restricts(self) -> bool:
@@ -70,5 +72,3 @@ class Amendment:
     waives: frozenset[str] = frozenset()
     imm: Mapping[str, Immediates] = field(default_factory=dict)
     refused: bool = False
-    crashes: bool = False
-    """Whether ptxas crashes on what the quirk takes away, where it should give an error."""

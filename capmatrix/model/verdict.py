@@ -29,7 +29,7 @@ class Claim:
     unchecked: bool = False
     """Whether it rests on ptxas alone, and is not checked against the manual."""
     crashes: bool = False
-    """Whether a quirk says that ptxas crashes where it is unsupported."""
+    """Whether a rule or a quirk says that ptxas crashes where it is unsupported."""
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 RULE_KEYS = (
     *("when", "only", "never", "same", "together", "requires", "removed"),
-    *("undefined", "diagnostic", "differs", "unchecked"),
+    *("undefined", "diagnostic", "differs", "unchecked", "crashes"),
 )
 
 
@@ -46,6 +46,7 @@ class Axes:
             diagnostic=node["diagnostic"].text(),
             differs=node["differs"].text(),
             unchecked=node["unchecked"].read(bool, False),
+            crashes=node["crashes"].read(bool, False),
         )
 
     def conditions(self, node: Node) -> Conditions:

@@ -99,7 +99,6 @@ class InstructionReader:
                 frozenset(node["waives"].words()),
                 {entry.key: read_immediates(entry) for entry in node["imm"]},
                 node["refused"].read(bool, False),
-                node["crashes"].read(bool, False),
             )
             amendments = (*instruction.amendments, amendment)
             instructions[name] = replace(instruction, amendments=amendments)
