@@ -4,13 +4,16 @@ Each thread has its own record in the input and output buffers. An operand that 
 in all lanes would let ptxas delete a shuffle or a vote.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 from capmatrix.generate.layout import ALIGNMENT, Layout, input_layout, output_layout
 from capmatrix.generate.memory import memory_lines
 from capmatrix.generate.statement import Written, declarations
 
 Transfer = Callable[[str, tuple[str, ...], int], list[str]]
+
+_OPERAND = re.compile(r"\$([\w-]+)")
 
 
 def write_kernel(written: Written, name: str) -> list[str]:
@@ -30,9 +33,9 @@ def write_kernel(written: Written, name: str) -> list[str]:
         *_transfers(inputs, _load),
         *before,
         *(line for symbol in written.symbols for line in symbol.before),
-        *context.before,
+        *context_lines(written, context.before),
         written.text,
-        *context.after,
+        *context_lines(written, context.after),
         *(line for symbol in written.symbols for line in symbol.after),
         *_transfers(outputs, _store),
         *after,
@@ -46,6 +49,17 @@ def write_kernel(written: Written, name: str) -> list[str]:
         "{",
         *(f"    {line}" for line in body),
         "}",
+    ]
+
+
+def context_lines(written: Written, lines: Sequence[str]) -> list[str]:
+    """`$x` becomes the operand's register. A form that has none goes without that line."""
+    registers = {one.argument.name: one.registers[0] for one in written.bindings}
+    lacking = {one.name for one in written.form.instruction.operands.leaves()} - registers.keys()
+    return [
+        _OPERAND.sub(lambda match: registers.get(match[1], match[0]), line)
+        for line in lines
+        if lacking.isdisjoint(_OPERAND.findall(line))
     ]
 
 

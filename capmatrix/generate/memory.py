@@ -7,6 +7,12 @@ address the kernel works on a copy in shared memory.
 from capmatrix.generate.statement import Binding, Written
 
 
+def changes_memory(written: Written) -> bool:
+    """Whether the host needs to see the memory afterwards."""
+    has_results = any(one.argument.io != "in" for one in written.bindings)
+    return written.form.instruction.context.updates or not has_results
+
+
 def memory_lines(written: Written) -> tuple[list[str], list[str]]:
     """What comes before the instruction, and after it."""
     size = written.form.instruction.context.memory
@@ -23,7 +29,7 @@ def memory_lines(written: Written) -> tuple[list[str], list[str]]:
         # Swizzled layouts repeat every 1,024 bytes.
         before += [f".shared .align 1024 .b8 window[{size}];", ".reg .b32 %at, %step;"]
         before += [".reg .b64 %far;", ".reg .pred %more;", *_copy("in", size), "bar.sync 0;"]
-        if all(one.argument.io == "in" for one in written.bindings):
+        if changes_memory(written):
             after = ["bar.sync 0;", *_copy("out", size)]
     return before + [line for pointer in pointers for line in _rebase(pointer)], after
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from capmatrix.generate.kernel import context_lines
 from capmatrix.generate.module import kernel_module
 from capmatrix.generate.statement import Written
 from capmatrix.model.expectation import Lowering
@@ -66,7 +67,8 @@ def negative_file(statement: Written, verdict: Verdict, lit: Guards | None) -> s
     text = kernel_module([statement], verdict.target.name, verdict.ptx).text
     context = statement.form.instruction.context
     # Where the form is unsupported, so may be the fences around it, and a test has one fault.
-    for line in () if claim.illegal else (*context.before, *context.after):
+    around = context_lines(statement, [*context.before, *context.after])
+    for line in () if claim.illegal else around:
         text = text.replace(f"    {line}\n", "", 1)
     own = f"    {statement.text}\n"
     comments = "".join(f"    // {line}\n" for line in expected)

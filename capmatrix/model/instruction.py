@@ -66,6 +66,8 @@ class Context:
     threads: int = 32
     memory: int = 0
     """Bytes that the kernel's addresses point into. Without any, it cannot be executed."""
+    updates: bool = False
+    """Whether the instruction changes that memory even where it has results."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,9 +24,10 @@ class Machine(Protocol):
         """Launch the kernel of a form, or of a form's id, in one block.
 
         `operands` has each source operand that is in registers, as [thread, register] or as
-        [thread], with elements of the registers' width. A predicate is a `uint32`. An address is
-        a byte offset into `memory` (`uint32` for shared space, else `uint64`), and so is the
-        start in a descriptor. `memory` is padded to the entry's `kernel.memory`.
+        [thread], with elements of the registers' width. A predicate is a `uint32`, and a `.b128`
+        is two `uint64`. An address is a byte offset into `memory` (`uint32` for shared space,
+        else `uint64`), and so is the start in a descriptor. `memory` is padded to the entry's
+        `kernel.memory`.
         """
 
 

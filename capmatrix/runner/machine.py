@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from capmatrix.generate.layout import Layout, input_layout, output_layout
+from capmatrix.generate.layout import Field, Layout, input_layout, output_layout
+from capmatrix.generate.memory import changes_memory
 from capmatrix.generate.statement import Written, write_statement
 from capmatrix.host.gpu.jobs import POISON, Buffer, Launch
 from capmatrix.model.form import Form
@@ -28,7 +29,7 @@ class KernelMachine:
             raise ValueError(f"{form} is not a form")
         written = write_statement(subject)
         context, results = subject.instruction.context, output_layout(written)
-        stores = not results.fields
+        stores = changes_memory(written)
         parameters = [
             Buffer(_records(written, operands)),
             Buffer(bytes([POISON]) * (context.threads * results.size), read_back=True),
@@ -56,10 +57,10 @@ def _records(written: Written, operands: Mapping[str, Array]) -> bytes:
         array = np.ascontiguousarray(operands[name])
         if (len(array), array.itemsize, array.nbytes) != (
             threads,
-            field.width,
+            _item_bytes(field),
             threads * field.size,
         ):
-            wanted = f"{threads} × {len(field.binding.registers)} of {field.width} bytes"
+            wanted = f"{threads} × {field.size // _item_bytes(field)} of {_item_bytes(field)} bytes"
             raise ValueError(
                 f"{name} of {written.form} is {wanted}, not {array.shape} {array.dtype}"
             )
@@ -71,7 +72,14 @@ def _fields(layout: Layout, data: bytes, threads: int) -> dict[str, Array]:
     records = np.frombuffer(data, np.uint8).reshape(threads, layout.size)
     return {
         field.binding.argument.name: (
-            records[:, field.offset : field.offset + field.size].copy().view(f"u{field.width}")
+            records[:, field.offset : field.offset + field.size]
+            .copy()
+            .view(f"u{_item_bytes(field)}")
         )
         for field in layout.fields
     }
+
+
+def _item_bytes(field: Field) -> int:
+    """NumPy has no integer of 128 bits."""
+    return min(field.width, 8)

@@ -114,7 +114,7 @@ class InstructionReader:
                 node["uses"].unknown(name, "a common part", self.common)
         parts: dict[str, dict[str, Node]] = {part: {} for part in _PARTS}
         for holder in [*holders, node]:
-            holder["kernel"].expect([], [*_LINES, *_SIZES])
+            holder["kernel"].expect([], [*_LINES, *_SIZES, "updates"])
             for part, entries in parts.items():
                 for entry in holder[part]:
                     if entry.key in entries:
@@ -178,6 +178,8 @@ class InstructionReader:
 def _context(kernel: Section) -> Context:
     given: dict[str, Any] = {key: tuple(kernel[key].words()) for key in _LINES if key in kernel}
     given |= {key: kernel[key].read(kind, 0) for key, kind in _SIZES.items() if key in kernel}
+    if "updates" in kernel:
+        given["updates"] = kernel["updates"].read(bool, False)
     frame = [line.strip() for line in given.get("frame", ())]
     if "frame" in kernel and (frame.count("$statement") != 1 or "$name" not in " ".join(frame)):
         kernel["frame"].fault("a frame needs $statement as one line, and an .entry called $name")
