@@ -46,3 +46,21 @@ def test_every_shuffle_and_vote_survives(table, ptxas, nvdisasm, tmp_path):
     kernels, _ = disassemble(statements, "sm_90", table.version("9.5"), ptxas, nvdisasm, tmp_path)
     for statement, kernel in zip(statements, kernels, strict=True):
         assert any(op.startswith(statement.text[:4].upper()) for op in kernel), statement.text
+
+
+def test_an_atom_in_shared_memory_leaves_it_where_the_host_can_see_it(
+    table, ptxas, nvdisasm, tmp_path
+):
+    ids = ["atom.shared.add.u32", "ldmatrix.sync.aligned.m8n8.x1.shared.b16"]
+    statements = [write_statement(table.subject(one)) for one in ids]
+    kernels, _ = disassemble(statements, "sm_90", table.version("9.5"), ptxas, nvdisasm, tmp_path)
+    assert ["LDS.128" in kernel for kernel in kernels] == [True, False]
+
+
+def test_a_line_that_names_an_operand_is_only_in_kernels_that_have_it(table):
+    def kernel(opcode):
+        return kernel_module([write_statement(table.subject(opcode))], "sm_80", "7.4").text
+
+    made = re.search(r"createpolicy\S+ (%rd\d+);\n(.*)", kernel("red.add.L2::cache_hint.u64"))
+    assert made[2].endswith(f", {made[1]};")
+    assert "createpolicy" not in kernel("red.add.u64")

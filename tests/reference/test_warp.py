@@ -8,6 +8,7 @@ import math
 import struct
 from functools import reduce
 from operator import and_, or_, xor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import pytest
 from capmatrix.reference.base import Outputs
 from capmatrix.reference.compare import WrongValue
 from capmatrix.reference.draw import Draw
-from capmatrix.reference.registry import reference_of
+from capmatrix.reference.registry import reference_of, why_not_executed
 
 
 def shfl(choice, lane, a, b, c, membermask):
@@ -58,12 +59,22 @@ def elect(choice, lane, membermask):
     return {"p": lane == 5} | ({"d": 5} if choice["d"] == "lane" else {})
 
 
+def match(choice, lane, a, membermask):
+    group = [other for other in range(32) if membermask[lane] >> other & 1]
+    values = [value % 2**32 if choice["type"] == "b32" else value for value in a]
+    if choice["mode"] == "any":
+        return {"d": sum(1 << other for other in group if values[other] == values[lane])}
+    same = len({values[other] for other in group}) == 1
+    results = {"d": membermask[lane] if same else 0} if choice["d"] == "register" else {}
+    return results | ({"p": same} if choice["p"] else {})
+
+
 class Warp:
     def __init__(self, misread=None, spoil=None):
         self.misread, self.spoil = misread or {}, spoil
 
     def run(self, form, operands, memory=None):
-        instruction = {"shfl": shfl, "vote": vote, "redux": redux, "elect": elect}
+        instruction = {"shfl": shfl, "vote": vote, "redux": redux, "elect": elect, "match": match}
         lists = {name: array.tolist() for name, array in operands.items()}
         compute = instruction[form.instruction.mnemonic]
         lanes = [compute({**form.choice, **self.misread}, lane, **lists) for lane in range(32)]
@@ -78,8 +89,9 @@ def check(form, machine):
 
 
 def test_every_form_passes_on_a_right_warp_and_fails_on_each_spoilt_result(table):
-    forms = table.matching(["shfl-sync", "vote-sync", "redux-sync", "elect-sync"])
-    assert len(forms) == 35
+    forms = table.matching(["shfl-sync", "vote-sync", "redux-sync", "elect-sync", "match-sync"])
+    forms = [form for form in forms if not why_not_executed(form)]
+    assert len(forms) == 43
     for form in forms:
         check(form, Warp())
         for result in (one.name for one in form.arguments.leaves() if one.io == "out"):
@@ -97,8 +109,22 @@ def test_every_form_passes_on_a_right_warp_and_fails_on_each_spoilt_result(table
         ("redux.sync.or.b32", {"op": "xor"}),
         ("redux.sync.max.abs.f32", {"abs": None}),
         ("redux.sync.min.NaN.f32", {"NaN": None}),
+        ("match.all.sync.b32", {"mode": "any"}),
+        ("match.any.sync.b64", {"type": "b32"}),
+        ("match.all.sync.b64+d=sink+p", {"type": "b32"}),
     ],
 )
 def test_the_inputs_tell_a_form_from_its_neighbour(table, opcode, misread):
     with pytest.raises(WrongValue):
         check(table.subject(opcode), Warp(misread))
+
+
+def test_activemask_has_only_the_lanes_that_a_partial_warp_has(table):
+    def machine(second_warp):
+        d = np.array([[0xFFFFFFFF]] * 32 + [[second_warp]] * 13, np.uint32)
+        return SimpleNamespace(run=lambda *_: Outputs({"d": d}, np.zeros(0, np.uint8)))
+
+    form = table.subject("activemask.b32")
+    check(form, machine(0x1FFF))
+    with pytest.raises(WrongValue, match="lane 0 of a warp of 13"):
+        check(form, machine(0xFFFFFFFF))
