@@ -109,7 +109,10 @@ def _check(
 ) -> Answers:
     bench, target = record.bench, record.target
     assembler = bench.assembler(target, ptx)
-    answers = assembler.check([*_statements(claims), *controls])
+    # A crash is traced by halving its batch, which is slow in a large one.
+    apart = _statements([(claim, ones) for claim, ones in claims if claim.crashes])
+    others = _statements([(claim, ones) for claim, ones in claims if not claim.crashes])
+    answers = assembler.check([*others, *controls]) | assembler.check(apart)
     # Some refusals come only in a phase after the checks.
     unsupported = [
         (c, ones) for c, ones in claims if not bench.verdict(ones[0].form, c, target, ptx)
