@@ -55,11 +55,11 @@ def _list(tokens: list[str], kind: Literal["", "[", "{"]) -> Group[Word]:
 
 
 def _items(tokens: list[str], nested: bool) -> list[Word | Group[Word]]:
-    """One operand, after any optional ones that are written as `{name,}`."""
+    """One operand, after any optional ones that are written as `{name,}`; or only those."""
     items: list[Word | Group[Word]] = []
     while tokens and tokens[-1].endswith(",}"):
         items.append(Word(tokens.pop()[1:-2], optional=True))
-    return [*items, _item(tokens, nested)]
+    return items if items and not tokens else [*items, _item(tokens, nested)]
 
 
 def _item(tokens: list[str], nested: bool) -> Word | Group[Word]:
