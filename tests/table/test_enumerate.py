@@ -2,6 +2,7 @@ from itertools import combinations
 
 import pytest
 
+from capmatrix.generate.misses import near_misses
 from capmatrix.table.enumerate import enumerate_forms, illegal_neighbours, immediate_edges
 
 ENTRY = """
@@ -56,3 +57,24 @@ def test_a_range_is_tried_at_both_ends_beyond_them_and_between_steps(op):
     legal = {edge.immediates[0]: not edge.claim().illegal for _, edge in immediate_edges([form])}
     assert {number for number, ok in legal.items() if ok} == {("n", 8), ("n", 32)}
     assert {("n", 0), ("n", 9), ("n", 33), ("n", 40), ("x", 1)} <= legal.keys()
+
+
+def test_the_only_operand_may_be_optional(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op {n,}"
+requires = { sm_80 = "*" }
+operands.n = { imm = true }
+""")
+    assert [table.index.find(text).id for text in ("op;", "op 1;")] == ["op", "op+n+n=1"]
+
+
+def test_a_number_that_another_shape_takes_is_no_near_miss(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op n"
+requires = { sm_80 = "*" }
+operands.n.shapes = { low = { imm = "0..3" }, high = { imm = "4..5" } }
+""")
+    misses = [miss.form for _, miss in near_misses(table.forms("op"), table.index)]
+    assert {form.immediates[0][1] for form in misses if form.claim().illegal} == {-1, 6}
