@@ -178,8 +178,8 @@ class Shape:
     braces: bool = False
     floats: bool = True
     wider: bool | Lookup[bool] = False
-    sink: bool = False
-    symbol: Symbol | Lookup[Symbol] | None = None
+    sink: bool | Lookup[bool] = False
+    symbol: Symbol | Lookup[Symbol | None] | None = None
     parens: bool = False
     suffix: str = ""
     takes: tuple[str, ...] = ()
@@ -199,7 +199,7 @@ class Shape:
             braces=self.braces,
             floats=self.floats,
             wider=resolve(self.wider, choice),
-            sink=self.sink,
+            sink=resolve(self.sink, choice),
             symbol=resolve(self.symbol, choice) if self.symbol else None,
             parens=self.parens,
             suffix=self.suffix,

@@ -99,7 +99,7 @@ class OperandReader:
             floats=node["floats"].read(bool, True),
             braces=node["braces"].read(bool, False),
             wider=axes.lookup(node["wider"], lambda leaf: leaf.read(bool, False)),
-            sink=node["sink"].read(bool, False),
+            sink=axes.lookup(node["sink"], lambda leaf: leaf.read(bool, False)),
             symbol=axes.lookup(node["symbol"], self._named_symbol) if node["symbol"] else None,
             parens=node["parens"].read(bool, False),
             suffix=node["suffix"].read(str, ""),
@@ -116,7 +116,9 @@ class OperandReader:
 
         return cast("str | Lookup[str]", axes.lookup(node, leaf))
 
-    def _named_symbol(self, node: Node) -> Symbol:
+    def _named_symbol(self, node: Node) -> Symbol | None:
+        if node.value is False:
+            return None
         return self.symbols.get(_one_of("symbol", self.symbols)(node), Symbol(""))
 
 
