@@ -68,6 +68,9 @@ def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) ->
     widths = {REGISTER_BITS[atom.register] for atom in atoms if atom.register}
     if len(widths) > 1 or all(atom.text == "_" for atom in atoms):
         return None
+    # A .bf16 vector is refused if it starts with a number, and an .f16 one is not.
+    if atoms[0].is_number and expected.reg == "b16" and not (expected.floats or expected.imm):
+        return None
     numbers = _all([_scalar(expected, atom, special) for atom in atoms])
     # One register gives a vector its type, and then the other elements may be any numbers.
     return [] if numbers and not expected.imm and not all(a.is_number for a in atoms) else numbers
