@@ -2,6 +2,7 @@ from itertools import combinations
 
 import pytest
 
+from capmatrix.generate.misses import near_misses
 from capmatrix.table.enumerate import enumerate_forms, illegal_neighbours, immediate_edges
 
 ENTRY = """
@@ -65,3 +66,24 @@ def test_multiples_without_bounds_are_tried_between_steps_only(small_table):
     assert {value for name, value in faults if name == "n"} == {7, 8, 9}
     assert faults["n", 9] == "n must be a multiple of 8, not 9"
     assert not any(form.with_immediate("n", value).claim().illegal for value in (-8, 0, 8))
+
+
+def test_the_only_operand_may_be_optional(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op {n,}"
+requires = { sm_80 = "*" }
+operands.n = { imm = true }
+""")
+    assert [table.index.find(text).id for text in ("op;", "op 1;")] == ["op", "op+n+n=1"]
+
+
+def test_a_number_that_another_shape_takes_is_no_near_miss(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op n"
+requires = { sm_80 = "*" }
+operands.n.shapes = { low = { imm = "0..3" }, high = { imm = "4..5" } }
+""")
+    misses = [miss.form for _, miss in near_misses(table.forms("op"), table.index)]
+    assert {form.immediates[0][1] for form in misses if form.claim().illegal} == {-1, 6}
