@@ -56,3 +56,16 @@ def test_a_range_is_tried_at_both_ends_beyond_them_and_between_steps(op):
     legal = {edge.immediates[0]: not edge.claim().illegal for _, edge in immediate_edges([form])}
     assert {number for number, ok in legal.items() if ok} == {("n", 8), ("n", 32)}
     assert {("n", 0), ("n", 9), ("n", 33), ("n", 40), ("x", 1)} <= legal.keys()
+
+
+def test_of_special_registers_that_no_rule_tells_apart_only_the_first_is_paired(small_table):
+    table = small_table("""
+        [instructions.read]
+        syntax = "read.type sreg"
+        requires = { sm_80 = "*" }
+        axes.type = ["t1", "t2"]
+        operands.sreg.sregs = ["%a", "%b", "%c"]
+        rules.c = { when.sreg = "%c", requires = { sm_90 = "*" } }
+    """)
+    ids = [form.id for form in enumerate_forms(table.instructions["read"], limit=2)]
+    assert ids == ["read.t1+%a", "read.t1+%b", "read.t1+%c", "read.t2+%a", "read.t2+%c"]
