@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice, product
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
@@ -15,6 +16,8 @@ from capmatrix.table.enumerate import legal_values
 from capmatrix.table.fit import fit
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
+
+_RESEMBLANCE = 0.75
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,12 @@ class Index:
                 yield Form(form.instruction, form.values, tuple(numbers))
 
     def _is_stray(self, atom: Atom, mnemonic: str) -> bool:
-        """Whether it may be a special register that the table lacks, with needs of its own."""
+        """Whether it looks like a special register, and so is none of the user's, as `%tmp` is."""
         if atom.register or not re.match("%[a-z]", atom.text):
+            return False
+        if atom.text not in self._special and not get_close_matches(
+            atom.text, self._special, 1, _RESEMBLANCE
+        ):
             return False
         axes = (axis for one in self.by_mnemonic[mnemonic] for axis in one.operand_axes)
         return any(not self._special.isdisjoint(axis.values) for axis in axes)

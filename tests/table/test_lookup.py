@@ -51,3 +51,9 @@ PIECES = ["redux.sync", "mma", ".min", ".f32", " ", "%f0", "%r1", ",", "[", "]",
 @given(st.lists(st.sampled_from([*PIECES, "-1", "0x", "08", ";", "_", "=", "%"]) | st.text()))
 def test_any_text_gets_an_answer_or_a_clear_error(pieces):
     assert _says("".join(pieces), "sm_90") in (True, False)
+
+
+def test_a_name_is_the_users_register_unless_it_resembles_a_special_one(table):
+    assert table.subject("cvt.u32.u64 %r0, %tmp;").id == "cvt.u32.u64"
+    with pytest.raises(CapmatrixError, match="did you mean %laneid"):
+        table.subject("mov.u32 %r0, %lane_id;")
