@@ -87,3 +87,16 @@ operands.n.shapes = { low = { imm = "0..3" }, high = { imm = "4..5" } }
 """)
     misses = [miss.form for _, miss in near_misses(table.forms("op"), table.index)]
     assert {form.immediates[0][1] for form in misses if form.claim().illegal} == {-1, 6}
+
+
+def test_of_special_registers_that_no_rule_tells_apart_only_the_first_is_paired(small_table):
+    table = small_table("""
+        [instructions.read]
+        syntax = "read.type sreg"
+        requires = { sm_80 = "*" }
+        axes.type = ["t1", "t2"]
+        operands.sreg.sregs = ["%a", "%b", "%c"]
+        rules.c = { when.sreg = "%c", requires = { sm_90 = "*" } }
+    """)
+    ids = [form.id for form in enumerate_forms(table.instructions["read"], limit=2)]
+    assert ids == ["read.t1+%a", "read.t1+%b", "read.t1+%c", "read.t2+%a", "read.t2+%c"]
