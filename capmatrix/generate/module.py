@@ -24,6 +24,8 @@ class Module:
     kernels: tuple[str, ...] = ()
     declared: Mapping[int, str] = field(default_factory=dict)
     """The register type or symbol that each line of declarations is for."""
+    flags: tuple[str, ...] = ()
+    """What ptxas needs on its command line to build it."""
 
     @cached_property
     def lines(self) -> list[str]:
@@ -89,7 +91,8 @@ def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -
         kernel = write_kernel(statement, name)
         parts.append(range(len(lines) + 1, len(lines) + 1 + len(kernel)))
         lines += [*kernel, ""]
-    return Module("\n".join(lines), parts, kernels=names)
+    relocatable = any(one.form.instruction.context.relocatable for one in statements)
+    return Module("\n".join(lines), parts, kernels=names, flags=("--compile-only",) * relocatable)
 
 
 def _registers(statements: Sequence[Written]) -> dict[str, int]:

@@ -40,9 +40,10 @@ def positive_file(
     if lit:
         guard = _guard(verdict, lit)
         with_sass = " && ".join([guard, "nvdisasm", *lit.sass])
+        flags = " ".join([f"-arch={verdict.target}", *module.flags])
         runs = [
             f"REQUIRES: {guard}",
-            f"RUN: %if {guard} %{{ ptxas -arch={verdict.target} %s -o %t.cubin %}}",
+            f"RUN: %if {guard} %{{ ptxas {flags} %s -o %t.cubin %}}",
             f"RUN: %if {with_sass} %{{ nvdisasm --print-code %t.cubin | FileCheck %s %}}",
         ]
     about = [f"It is {lowering}."] if lowering else []

@@ -58,7 +58,11 @@ class Assembler:
 
     def build(self, statements: Sequence[Written], size: int = BUILD_BATCH) -> Answers:
         """Whether each becomes a kernel in a cubin."""
-        return self._settle(statements, size, self._build_once)
+        # Some kernels cannot be relocatable, so those that must be get modules of their own.
+        apart = [one for one in statements if one.form.instruction.context.relocatable]
+        whole = [one for one in statements if not one.form.instruction.context.relocatable]
+        answers = self._settle(whole, size, self._build_once)
+        return answers | self._settle(apart, size, self._build_once)
 
     @cached_property
     def empty(self) -> Answer:

@@ -105,7 +105,7 @@ class Ptxas:
             with tempfile.TemporaryDirectory(prefix="capmatrix-") as name:
                 folder = Path(name)
                 (folder / "module.ptx").write_text(module.text, encoding="utf-8")
-                command = self.command(target, "module.ptx", "module.cubin")
+                command = [*self.command(target, "module.ptx", "module.cubin"), *module.flags]
                 finished = run_process(command, self.timeout, folder)
                 cubin = folder / "module.cubin"
                 built = cubin.read_bytes() if cubin.exists() else b""

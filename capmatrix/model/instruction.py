@@ -63,6 +63,8 @@ class Context:
     after: tuple[str, ...] = ()
     frame: tuple[str, ...] = ()
     """Lines that take the place of the whole kernel, with `$name` and `$statement` in them."""
+    relocatable: bool = False
+    """Whether ptxas builds it only with `--compile-only`."""
     threads: int = 32
     memory: int = 0
     """Bytes that the kernel's addresses point into. Without any, it cannot be executed."""

@@ -137,7 +137,7 @@ class Record:
         stem = re.sub(r"\W+", "-", what).strip("-")[:24].rstrip("-")
         file = PurePosixPath(REPRODUCERS, f"{stem}-{digest}-{self.target}-ptx{ptx}.ptx")
         command = ptxas.command(self.target.name, str(file), str(file.with_suffix(".cubin")))
-        return Reproducer(str(file), module.text, shlex.join(command))
+        return Reproducer(str(file), module.text, shlex.join([*command, *module.flags]))
 
 
 def _evidence(answer: Answer, claim: Claim, supported: bool) -> Evidence | None:

@@ -27,7 +27,8 @@ _OWN_KEYS = (
 _QUIRK_KEYS = ("when", "only", "never", "same", "together", "requires", "removed", "diagnostic")
 _EFFECTS = ("only", "never", "same", "together", "requires", "removed", "undefined", "unchecked")
 _LINES = ("directives", "before", "after", "frame")
-_SIZES = {
+_SETTINGS = {
+    "relocatable": bool,
     "threads": Annotated[int, Meta(ge=1, le=1024)],
     "memory": Annotated[int, Meta(ge=16, le=48 * 1024, multiple_of=16)],
 }
@@ -115,7 +116,7 @@ class InstructionReader:
                 node["uses"].unknown(name, "a common part", self.common)
         parts: dict[str, dict[str, Node]] = {part: {} for part in _PARTS}
         for holder in [*holders, node]:
-            holder["kernel"].expect([], [*_LINES, *_SIZES])
+            holder["kernel"].expect([], [*_LINES, *_SETTINGS])
             for part, entries in parts.items():
                 for entry in holder[part]:
                     if entry.key in entries:
@@ -178,7 +179,7 @@ class InstructionReader:
 
 def _context(kernel: Section) -> Context:
     given: dict[str, Any] = {key: tuple(kernel[key].words()) for key in _LINES if key in kernel}
-    given |= {key: kernel[key].read(kind, 0) for key, kind in _SIZES.items() if key in kernel}
+    given |= {key: kernel[key].read(kind, 0) for key, kind in _SETTINGS.items() if key in kernel}
     frame = [line.strip() for line in given.get("frame", ())]
     if "frame" in kernel and (frame.count("$statement") != 1 or "$name" not in " ".join(frame)):
         kernel["frame"].fault("a frame needs $statement as one line, and an .entry called $name")
