@@ -147,6 +147,12 @@ class Argument:
     """What follows it after a dot, such as a byte's selector."""
     takes: tuple[str, ...] = ()
     """Globs for the other texts or suffixes that a statement may have in this place."""
+    repeats: bool = False
+    """Whether, being the last operand, it may be followed by more of its kind."""
+    indexed: bool = False
+    """Whether its first element is an index, and the others may be floating-point."""
+    offset: bool = True
+    """Whether, being an address, it may have a number added."""
 
     @property
     def may_be_number(self) -> bool:
@@ -183,6 +189,9 @@ class Shape:
     parens: bool = False
     suffix: str = ""
     takes: tuple[str, ...] = ()
+    repeats: bool = False
+    indexed: bool | Lookup[bool] = False
+    offset: bool = True
 
     def argument(self, name: str, choice: Choice) -> Argument:
         return Argument(
@@ -204,6 +213,9 @@ class Shape:
             parens=self.parens,
             suffix=self.suffix,
             takes=self.takes,
+            repeats=self.repeats,
+            indexed=resolve(self.indexed, choice),
+            offset=self.offset,
         )
 
 

@@ -1,6 +1,7 @@
 """Whether a statement's operands are those of a form."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from capmatrix.model.operand import ADDRESS_REGISTERS, REGISTER_BITS, Argument, Group
@@ -23,9 +24,12 @@ def fit(
     if isinstance(expected, Group):
         if not isinstance(given, Group) or given.kind != expected.kind:
             return None
-        if len(given.items) != len(expected.items):
+        items = expected.items
+        if items and isinstance(items[-1], Argument) and items[-1].repeats:
+            items += items[-1:] * (len(given.items) - len(items))
+        if len(given.items) != len(items):
             return None
-        return _all([fit(*pair, special) for pair in zip(expected.items, given.items, strict=True)])
+        return _all([fit(*pair, special) for pair in zip(items, given.items, strict=True)])
     if expected.parens:
         return [] if isinstance(given, Group) and given.kind == "(" else None
     if expected.addr:
@@ -57,6 +61,8 @@ def _is_address(expected: Argument, given: Atom | Group[Atom]) -> bool:
         return False
     if atom.is_number:
         return expected.addr == "local"
+    if not expected.offset and "+" in atom.text:
+        return False
     return atom.register in (None, *ADDRESS_REGISTERS[expected.addr or ""])
 
 
@@ -68,7 +74,8 @@ def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) ->
     widths = {REGISTER_BITS[atom.register] for atom in atoms if atom.register}
     if len(widths) > 1 or all(atom.text == "_" for atom in atoms):
         return None
-    numbers = _all([_scalar(expected, atom, special) for atom in atoms])
+    rest = replace(expected, reg="b32") if expected.indexed else expected
+    numbers = _all([_scalar(rest if i else expected, one, special) for i, one in enumerate(atoms)])
     # One register gives a vector its type, and then the other elements may be any numbers.
     return [] if numbers and not expected.imm and not all(a.is_number for a in atoms) else numbers
 
@@ -95,7 +102,8 @@ def _scalar(expected: Argument, atom: Atom, special: Collection[str]) -> Numbers
 
 
 def _is_like(given: str, written: str, expected: Argument) -> bool:
-    return given == written or any(fnmatchcase(given, glob) for glob in expected.takes)
+    matches = [glob for glob in expected.takes if fnmatchcase(given, glob.removeprefix("!"))]
+    return given == written or (bool(matches) and not any(glob[0] == "!" for glob in matches))
 
 
 def _has_prefix(expected: Argument, atom: Atom) -> bool:

@@ -104,6 +104,9 @@ class OperandReader:
             parens=node["parens"].read(bool, False),
             suffix=node["suffix"].read(str, ""),
             takes=tuple(node["takes"].words()),
+            repeats=node["repeats"].read(bool, False),
+            indexed=axes.lookup(node["indexed"], lambda leaf: leaf.read(bool, False)),
+            offset=node["offset"].read(bool, True),
         )
 
     def _register(self, node: Node, axes: Axes) -> str | Lookup[str]:

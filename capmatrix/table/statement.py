@@ -24,7 +24,7 @@ BARE_REGISTERS = {
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _HEAD = re.compile(r"\s*(?:@\s*!?\s*[%\w$]+\s+)?([A-Za-z][\w.:]*)(?=[\s;\[{(%]|$)")
-_DIRECTIVE = re.compile(r"\s*(\.[A-Za-z]\w*)(.*?);?\s*", re.DOTALL)
+_DIRECTIVE = re.compile(r"\s*(?:[\w$]+\s*:\s*)?(\.[A-Za-z]\w*)(.*?);?\s*", re.DOTALL)
 _DIRECTIVE_PART = re.compile(r"""(?:"[^"]*"|\([^)]*\)|\{[^}]*\}|[^,])+""")
 _TOKEN = re.compile(r"[\[\]{}(),|]|[^\[\]{}(),|]+(?:(?<=[\w$])\[[^\[\],]*\])?")
 _ATOM = re.compile(r"[!-]?[%\w$.]+(?:\[[^]]+\])?(?:\+-?\w+|-\w+)*")
