@@ -32,13 +32,14 @@ class Module:
         return self.text.split("\n")
 
 
-def header(target: str, ptx: PtxVersion) -> list[str]:
-    return [f".version {ptx}", f".target {target}", ".address_size 64", ""]
+def header(target: str, ptx: PtxVersion, statements: Sequence[Written] = ()) -> list[str]:
+    mode = ", texmode_independent" * any(one.has_sampler for one in statements)
+    return [f".version {ptx}", f".target {target}{mode}", ".address_size 64", ""]
 
 
 def check_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -> Module:
     """Many statements for ptxas to check, and not to build."""
-    lines = header(target, ptx)
+    lines = header(target, ptx, statements)
     declared: dict[int, str] = {}
     symbols = _symbols(statements)
 
@@ -80,7 +81,7 @@ def empty_module(target: str, ptx: PtxVersion) -> Module:
 
 def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -> Module:
     """A kernel for each form. Forms that one kernel could not mix do not meet."""
-    lines = header(target, ptx)
+    lines = header(target, ptx, statements)
     lines += (line for symbol in _symbols(statements) for line in symbol.module)
     names = tuple(
         re.sub(r"\W+", "_", f"{one.form.opcode.lstrip('.')}_{index}")

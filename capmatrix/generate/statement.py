@@ -38,6 +38,12 @@ class Written:
     counts: Mapping[str, int]
     """How many registers of each type it names."""
     symbols: tuple[Symbol, ...] = ()
+    has_sampler: bool = False
+
+    @property
+    def module_kind(self) -> tuple[bool, bool]:
+        """Statements can share a module only if this is the same for all."""
+        return self.has_sampler, self.form.instruction.context.relocatable
 
 
 def declared_type(reg: str) -> str:
@@ -75,9 +81,11 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
         suffix = item.suffix and f".{item.suffix}"
         return item.prefix + opener + separator.join(elements) + closer + suffix
 
-    operands = write((operands_of or form).arguments)
+    arguments = (operands_of or form).arguments
+    operands = write(arguments)
     text = f"{form.opcode} {operands}".rstrip() + form.instruction.ending
-    return Written(form, text, tuple(bindings), used, tuple(dict.fromkeys(symbols)))
+    sampler = any(one.sampler for one in arguments.leaves())
+    return Written(form, text, tuple(bindings), used, tuple(dict.fromkeys(symbols)), sampler)
 
 
 def declarations(counts: Mapping[str, int]) -> list[str]:

@@ -58,11 +58,7 @@ class Assembler:
 
     def build(self, statements: Sequence[Written], size: int = BUILD_BATCH) -> Answers:
         """Whether each becomes a kernel in a cubin."""
-        # Some kernels cannot be relocatable, so those that must be get modules of their own.
-        apart = [one for one in statements if one.form.instruction.context.relocatable]
-        whole = [one for one in statements if not one.form.instruction.context.relocatable]
-        answers = self._settle(whole, size, self._build_once)
-        return answers | self._settle(apart, size, self._build_once)
+        return self._settle(statements, size, self._build_once)
 
     @cached_property
     def empty(self) -> Answer:
@@ -83,7 +79,14 @@ class Assembler:
         attempt: Callable[[Sequence[Written]], tuple[Answers, Assembly]],
     ) -> Answers:
         answers: Answers = {}
-        pending = [statements[start : start + size] for start in range(0, len(statements), size)]
+        by_kind: dict[object, list[Written]] = {}
+        for statement in statements:
+            by_kind.setdefault(statement.module_kind, []).append(statement)
+        pending = [
+            ones[start : start + size]
+            for ones in by_kind.values()
+            for start in range(0, len(ones), size)
+        ]
         while pending:
             batch = pending.pop()
             settled, assembly = attempt(batch)

@@ -133,7 +133,7 @@ class Argument:
     descriptor: bool = False
     """Whether its low bits hold an address in shared memory, in units of 16 bytes."""
     braces: bool = False
-    """Whether ptxas also takes this scalar in braces."""
+    """Whether ptxas also takes this scalar in braces, or this vector of one without."""
     floats: bool = True
     """Whether, being of a `.b` type, it takes floating-point registers and literals."""
     wider: bool = False
@@ -153,6 +153,8 @@ class Argument:
     """Whether its first element is an index, and the others may be floating-point."""
     offset: bool = True
     """Whether, being an address, it may have a number added."""
+    sampler: bool = False
+    """Whether it is a sampler, which needs a module with `texmode_independent`."""
 
     @property
     def may_be_number(self) -> bool:
@@ -181,7 +183,7 @@ class Shape:
     io: Direction = "in"
     prefix: str = ""
     descriptor: bool = False
-    braces: bool = False
+    braces: bool | Lookup[bool] = False
     floats: bool = True
     wider: bool | Lookup[bool] = False
     sink: bool = False
@@ -192,6 +194,7 @@ class Shape:
     repeats: bool = False
     indexed: bool | Lookup[bool] = False
     offset: bool = True
+    sampler: bool = False
 
     def argument(self, name: str, choice: Choice) -> Argument:
         return Argument(
@@ -205,7 +208,7 @@ class Shape:
             io=self.io,
             prefix=self.prefix,
             descriptor=self.descriptor,
-            braces=self.braces,
+            braces=resolve(self.braces, choice),
             floats=self.floats,
             wider=resolve(self.wider, choice),
             sink=self.sink,
@@ -216,6 +219,7 @@ class Shape:
             repeats=self.repeats,
             indexed=resolve(self.indexed, choice),
             offset=self.offset,
+            sampler=self.sampler,
         )
 
 

@@ -36,6 +36,8 @@ def fit(
         return [] if _is_address(expected, given) else None
     if isinstance(given, Group):
         return _vector(expected, given, special)
+    if expected.count == 1 and expected.braces and not given.is_number:
+        return _scalar(expected, given, special)
     if expected.count:
         return [] if expected.count in _VECTOR_REGISTERS and _is_name(given, special) else None
     return _scalar(expected, given, special)

@@ -52,6 +52,10 @@ def _idle_rules(table: Table, instruction: Instruction) -> Iterator[str]:
 
 
 def _unreachable_forms(table: Table, instruction: Instruction) -> Iterator[str]:
+    # An entry may say of itself that it was removed before the oldest target that the table has.
+    own = instruction.rules[0].requirement
+    if instruction.rules[0].differs and own is not None and not own & table.grid.existing:
+        return
     by_rules = {form.rules: form for form in reversed(table.forms_of(instruction))}
     for form in by_rules.values():
         if not form.claim().requirement & table.grid.existing:

@@ -97,7 +97,7 @@ class OperandReader:
             prefix=node["prefix"].read(str, ""),
             descriptor=node["descriptor"].read(bool, False),
             floats=node["floats"].read(bool, True),
-            braces=node["braces"].read(bool, False),
+            braces=axes.lookup(node["braces"], lambda leaf: leaf.read(bool, False)),
             wider=axes.lookup(node["wider"], lambda leaf: leaf.read(bool, False)),
             sink=node["sink"].read(bool, False),
             symbol=axes.lookup(node["symbol"], self._named_symbol) if node["symbol"] else None,
@@ -107,6 +107,7 @@ class OperandReader:
             repeats=node["repeats"].read(bool, False),
             indexed=axes.lookup(node["indexed"], lambda leaf: leaf.read(bool, False)),
             offset=node["offset"].read(bool, True),
+            sampler=node["sampler"].read(bool, False),
         )
 
     def _register(self, node: Node, axes: Axes) -> str | Lookup[str]:
