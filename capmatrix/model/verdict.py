@@ -94,7 +94,8 @@ class Verdict:
         if later := [version for version in allowed if ptx < version <= last]:
             return f"{what} needs PTX {later[0]} or later on {target}, not {ptx}"
         if allowed and allowed[-1] < ptx:
-            return f"{what} is removed after PTX {allowed[-1]} on {target}; it needs {requirement}"
+            elsewhere = f"; it needs {requirement}" if requirement.alternatives else ""
+            return f"{what} is removed after PTX {allowed[-1]} on {target}{elsewhere}"
         return f"{what} needs {requirement}"
 
     def _not_built(self, built: list[PtxVersion]) -> str:

@@ -191,6 +191,8 @@ def _overall(
     name, claim = name_of(subject), subject.claim(kit.release if kit else None)
     if claim.illegal:
         return f"{name} is illegal: {claim.illegal}"
+    if not subject.claim().requirement.alternatives:
+        return f"{name} works on no target that the table has"
     needs = f"needs {subject.claim().requirement}"
     within = (f" at PTX {ptx}" if ptx else "") + (f" with {kit}" if kit else "")
     return f"{name} {needs}" if targets else f"{name} works on no target{within}; it {needs}"
