@@ -31,7 +31,7 @@ def fit(
             return None
         return _all([fit(*pair, special) for pair in zip(items, given.items, strict=True)])
     if expected.parens:
-        return [] if isinstance(given, Group) and given.kind == "(" else None
+        return [] if _is_list(expected, given, special) else None
     if expected.addr:
         return [] if _is_address(expected, given) else None
     if isinstance(given, Group):
@@ -53,6 +53,12 @@ def _is_name(atom: Atom, special: Collection[str]) -> bool:
     """Whether it may be anything that the user has declared."""
     other = atom.register or atom.prefix or atom.suffix or atom.is_number or atom.is_placeholder
     return not other and atom.text != "_" and atom.text not in special
+
+
+def _is_list(expected: Argument, given: Atom | Group[Atom], special: Collection[str]) -> bool:
+    if not isinstance(given, Group) or given.kind != "(":
+        return False
+    return not expected.symbol or all(_is_name(atom, special) for atom in given.leaves())
 
 
 def _is_address(expected: Argument, given: Atom | Group[Atom]) -> bool:

@@ -54,9 +54,9 @@ class Index:
         if statement.operands is None:
             candidates = [form for form in forms if not any("%" in tag for tag in form.tags)]
         else:
-            # Any predicate may be negated, but a shape that says so has the better claim to `!p`.
-            candidates = sorted(self._fitting(forms, statement.operands), key=_prefixes)
-            candidates = [one for one in candidates if _prefixes(one) == _prefixes(candidates[-1])]
+            names = {atom.text for atom in statement.operands.leaves()}
+            said = {one: _said(one, names) for one in self._fitting(forms, statement.operands)}
+            candidates = [one for one in said if said[one] == max(said.values())]
         if candidates:
             return min(candidates, key=_preference)
         if all(map(_is_illegal, forms)):
@@ -143,8 +143,10 @@ def _preference(form: Form) -> tuple[int, ...]:
     return _is_illegal(form), not form.is_legal, len(form.tags)
 
 
-def _prefixes(form: Form) -> int:
-    return sum(bool(one.prefix) for one in form.arguments.leaves())
+def _said(form: Form, names: Collection[str]) -> int:
+    """Any register may have `!` or any name, but a shape that says so has the better claim."""
+    arguments = form.arguments.leaves()
+    return sum(bool(one.prefix or (one.symbol and one.symbol.name in names)) for one in arguments)
 
 
 def _is_illegal(form: Form) -> bool:

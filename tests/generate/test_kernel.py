@@ -28,6 +28,8 @@ def test_no_instruction_with_operands_is_optimised_away(table, ptxas, nvdisasm, 
     for instruction in table.instructions.values():
         form = table.forms_of(instruction)[0]
         cells = form.claim().requirement & table.toolkit("13.5").builds
+        if not cells.targets:
+            continue
         target = next((t for t in cells.targets if t.suffix == "a"), cells.targets[0])
         if write_statement(form).bindings or instruction.mnemonic.startswith("setmaxnreg"):
             cell = target.name, cells.versions(target)[-1]

@@ -51,3 +51,30 @@ PIECES = ["redux.sync", "mma", ".min", ".f32", " ", "%f0", "%r1", ",", "[", "]",
 @given(st.lists(st.sampled_from([*PIECES, "-1", "0x", "08", ";", "_", "=", "%"]) | st.text()))
 def test_any_text_gets_an_answer_or_a_clear_error(pieces):
     assert _says("".join(pieces), "sm_90") in (True, False)
+
+
+@pytest.mark.parametrize(
+    ("written", "form"),
+    [
+        ("$L_0: .branchtargets a, b, c;", ".branchtargets"),
+        ("call (%r1), f, (x, 3);", "call+ret-param=register+param-list=register"),
+        ("tex.a1d.v4.u32.f32 {a, b, c, d}, [t, {%r1, %f1}];", "tex.a1d.v4.u32.f32"),
+        ("suld.b.1d.b32.trap {%r0}, [%rd1, %r1];", "suld.b.1d.b32.trap"),
+        (".section .debug_info { .b8 1, -2 }", ".section+lines=negative"),
+    ],
+)
+def test_lists_and_coordinates(table, written, form):
+    assert replace(table.index.find(written), immediates=()).id == form
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ".visible .global .attribute(.managed) .u32 x;",
+        "tex.a1d.v4.u32.f32 {a, b, c, d}, [t, {%f0, %f1}];",
+        "txq.width.b32 %r0, [%rd0+16];",
+    ],
+)
+def test_what_only_resembles_them_is_unknown(table, written):
+    with pytest.raises(CapmatrixError, match="not with these operands"):
+        table.index.find(written)
