@@ -136,8 +136,9 @@ class Record:
         digest = hashlib.sha256(f"{ptxas.version} {what}".encode()).hexdigest()[:8]
         stem = re.sub(r"\W+", "-", what).strip("-")[:24].rstrip("-")
         file = PurePosixPath(REPRODUCERS, f"{stem}-{digest}-{self.target}-ptx{ptx}.ptx")
-        command = ptxas.command(self.target.name, str(file), str(file.with_suffix(".cubin")))
-        return Reproducer(str(file), module.text, shlex.join([*command, *module.flags]))
+        cubin = str(file.with_suffix(".cubin"))
+        program, *arguments = ptxas.command(self.target.name, str(file), cubin)
+        return Reproducer(str(file), module.text, shlex.join([program, *module.flags, *arguments]))
 
 
 def _evidence(answer: Answer, claim: Claim, supported: bool) -> Evidence | None:
