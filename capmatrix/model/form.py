@@ -64,7 +64,7 @@ class Form:
         return not any(rule.broken_by(self.choice) for rule in self.instruction.exclusions)
 
     @cached_property
-    def _is_undefined(self) -> bool:
+    def is_undefined(self) -> bool:
         return any(self._undefined(self.rules))
 
     def with_value(self, index: int, value: str | None) -> "Form":
@@ -103,7 +103,7 @@ class Form:
         """What it becomes on a target that supports it, if the table says."""
         expectations = self.expectations(target, release)
         main = next((one for one in expectations if one.kind), None)
-        if main is None or main.kind is None or self._is_undefined:
+        if main is None or main.kind is None or self.is_undefined:
             return None
         checks = resolve(main.checks, self.choice)
         advisory = next((one.advisory for one in expectations if one.advisory), None)

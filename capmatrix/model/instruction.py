@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation
 from capmatrix.model.operand import Argument, Choice, Group, Shape
 from capmatrix.model.rule import PRESENT, Amendment, Conditions, Rule, holds
@@ -136,6 +137,19 @@ class Instruction:
 
     def arguments(self, choice: Choice) -> Group[Argument]:
         return _arguments(self.operands, choice)
+
+    def conditions_text(self, rule: Rule) -> str:
+        """The forms that a rule matches, as in `with kind = kind::i8, without sp`."""
+        words = []
+        for axis in (axis for axis in self.axes if axis.name in rule.when):
+            chosen = [value for value in axis.values if value in rule.when[axis.name]]
+            if chosen == [None]:
+                words.append(f"without {axis.name}")
+            elif (None, *chosen) == axis.values:
+                words.append(f"with {axis.name}")
+            else:
+                words.append(f"with {axis.name} = {either(v or 'absent' for v in chosen)}")
+        return ", ".join(words)
 
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"

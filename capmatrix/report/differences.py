@@ -79,9 +79,9 @@ def _rules(entries: Iterable[Instruction], said: Callable[[Rule], str | None]) -
     for entry in entries:
         for rule in entry.rules:
             if text := said(rule):
-                sayers.setdefault((_conditions(entry, rule), text), []).append(entry)
+                sayers.setdefault((entry.conditions_text(rule), text), []).append(entry)
     for (conditions, text), ones in sayers.items():
-        yield ", ".join(_names(ones)), conditions, markdown_text(text)
+        yield ", ".join(_names(ones)), markdown_text(conditions), markdown_text(text)
 
 
 def _numbers(table: Table) -> Iterator[Row]:
@@ -98,20 +98,6 @@ def _numbers(table: Table) -> Iterator[Row]:
                     entries.setdefault((operand.name, text), []).append(entry)
     for (name, text), ones in entries.items():
         yield ", ".join(_names(ones)), f"a number for `{name}`", markdown_text(text)
-
-
-def _conditions(entry: Instruction, rule: Rule) -> str:
-    words = []
-    for axis in (axis for axis in entry.axes if axis.name in rule.when):
-        present = [value for value in axis.values if value]
-        chosen = [value for value in axis.values if value in rule.when[axis.name]]
-        if chosen == [None]:
-            words.append(f"without `{axis.name}`")
-        elif chosen == present and None in axis.values:
-            words.append(f"with `{axis.name}`")
-        else:
-            words.append(f"`{axis.name}` = " + " ".join(f"`{v or 'absent'}`" for v in chosen))
-    return "; ".join(words)
 
 
 def _names(entries: Iterable[Instruction]) -> list[str]:

@@ -118,12 +118,14 @@ class Table:
         subject = self.subject(what)
         on = self.target(target)
         kit = None if toolkit is None else self.toolkit(toolkit)
-        if ptx is not None:
-            version = self.version(ptx)
-        else:
-            version = kit.newest_ptx if kit else self.grid.existing.versions(on)[-1]
         claim = subject.claim(kit.release if kit else None)
-        return judge(name_of(subject), claim, on, version, kit)
+        return judge(name_of(subject), claim, on, self.version_for(on, ptx, kit), kit)
+
+    def version_for(self, target: Target, ptx: object, toolkit: Toolkit | None) -> PtxVersion:
+        """`ptx`, or without one the toolkit's newest, or else the target's."""
+        if ptx is not None:
+            return self.version(ptx)
+        return toolkit.newest_ptx if toolkit else self.grid.existing.versions(target)[-1]
 
     def requirement(self, what: str | Form) -> Requirement:
         return self.subject(what).claim().requirement & self.grid.existing

@@ -1,0 +1,1 @@
+"""Questions about more than one cell: what differs, and what is new."""

@@ -1,0 +1,89 @@
+"""The two things that `diff` compares."""
+
+from dataclasses import dataclass
+
+from capmatrix.model.errors import CapmatrixError
+from capmatrix.model.expectation import Quality
+from capmatrix.model.form import Form
+from capmatrix.model.rule import Rule
+from capmatrix.model.target import Target
+from capmatrix.model.toolkit import Toolkit
+from capmatrix.model.verdict import Claim, judge
+from capmatrix.model.version import PtxVersion, Release
+from capmatrix.table.table import Table
+
+
+@dataclass(frozen=True)
+class Side:
+    target: Target
+    ptx: PtxVersion
+    toolkit: Toolkit | None
+
+    @classmethod
+    def of(cls, table: Table, target: str, ptx: str | None, toolkit: str | None) -> "Side":
+        on, kit = table.target(target), None if toolkit is None else table.toolkit(toolkit)
+        version = table.version_for(on, ptx, kit)
+        if not (empty := judge("", Claim(table.grid.everywhere), on, version, kit)):
+            raise CapmatrixError(empty.reason)
+        return cls(on, version, kit)
+
+    @property
+    def release(self) -> Release | None:
+        return self.toolkit.release if self.toolkit else None
+
+    def has(self, form: Form) -> bool:
+        return form.claim(self.release).requirement.allows(self.target, self.ptx)
+
+    def obstacle(self, form: Form) -> Rule | None:
+        """The first of the form's rules, or of its quirks here, that this side does not meet."""
+        quirks = [
+            one.rule
+            for one in form.amendments
+            if self.release and self.release in one.quirk.toolkits
+        ]
+        for rule in (*form.rules, *quirks):
+            if rule.requirement is not None and not rule.requirement.allows(self.target, self.ptx):
+                return rule
+        return next(iter(quirks), None)
+
+    def quality(self, form: Form) -> Quality | None:
+        lowering = form.lowering(self.target, self.release)
+        return lowering.quality if lowering else None
+
+    def __str__(self) -> str:
+        return f"{self.target} at PTX {self.ptx}" + (
+            f" with {self.toolkit}" if self.toolkit else ""
+        )
+
+
+def sides(
+    table: Table, a: str, b: str, target: str | None, ptx: str | None, toolkit: str | None
+) -> tuple[Side, Side]:
+    """Two targets; or, for one target, two toolkits or two PTX versions."""
+    if target is None:
+        return Side.of(table, a, ptx, toolkit), Side.of(table, b, ptx, toolkit)
+    kinds = {_is_toolkit(table, word) for word in (a, b)}
+    if len(kinds) > 1:
+        raise CapmatrixError(f'"{a}" and "{b}" must both be toolkits, or both PTX versions')
+    if (toolkit if True in kinds else ptx) is not None:
+        raise CapmatrixError(
+            f"A and B already give the {'toolkit' if True in kinds else 'version'}"
+        )
+    if True in kinds:
+        return Side.of(table, target, ptx, a), Side.of(table, target, ptx, b)
+    return Side.of(table, target, a, toolkit), Side.of(table, target, b, toolkit)
+
+
+def _is_toolkit(table: Table, word: str) -> bool:
+    """Releases begin at 11.7, which no PTX version has reached."""
+    try:
+        return PtxVersion.parse(word) >= min(table.toolkits)
+    except CapmatrixError:
+        pass
+    try:
+        Release.parse(word)
+    except CapmatrixError:
+        raise CapmatrixError(
+            f'with --target, "{word}" must be a toolkit (12.9) or a PTX version (8.8)'
+        ) from None
+    return True
