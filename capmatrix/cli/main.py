@@ -7,7 +7,7 @@ import click
 
 from capmatrix.model.errors import CapmatrixError
 
-_COMMANDS = ("run", "explain", "matrix", "env", "generate", "check", "diff", "toolkit")
+_COMMANDS = ("run", "explain", "matrix", "env", "generate", "check", "diff", "probe", "toolkit")
 
 
 class _Commands(click.Group):

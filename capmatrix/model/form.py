@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import and_
+from operator import and_, or_, sub
 
 from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation, Lowering
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.operand import Argument, Choice, Group, resolve
-from capmatrix.model.rule import PRESENT, Amendment, Rule, holds
+from capmatrix.model.requirement import Requirement
+from capmatrix.model.rule import PRESENT, Amendment, Rule, Selector, holds
 from capmatrix.model.target import Target
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
@@ -67,6 +68,11 @@ class Form:
     def is_undefined(self) -> bool:
         return any(self._undefined(self.rules))
 
+    def is_selected(self, by: Selector) -> bool:
+        """Whatever its immediates."""
+        plain = Form(self.instruction, self.values) if self.immediates else self
+        return holds(by.when, self.choice) and (by.ids is None or bool(by.ids.match(plain.id)))
+
     def with_value(self, index: int, value: str | None) -> "Form":
         return Form(self.instruction, (*self.values[:index], value, *self.values[index + 1 :]))
 
@@ -84,6 +90,8 @@ class Form:
         rules = [rule for rule in self.rules if rule.name not in waived]
         rules += [amendment.rule for amendment in amendments]
         requirement = reduce(and_, (r.requirement for r in rules if r.requirement is not None))
+        if self.instruction.departures:
+            requirement = self._with_departures(requirement)
         illegal = next(self._faults(rules, amendments), None)
         return Claim(
             requirement.grid.nowhere if illegal else requirement,
@@ -95,8 +103,14 @@ class Form:
             crashes=any(amendment.crashes for amendment in amendments),
         )
 
+    def _with_departures(self, requirement: Requirement) -> Requirement:
+        own = [one for one in self.instruction.departures if self.is_selected(one.selector)]
+        gained = reduce(or_, (one.cells for one in own if one.gains), requirement)
+        return reduce(sub, (one.cells for one in own if not one.gains), gained)
+
     def expectations(self, target: Target, release: Release | None = None) -> list[Expectation]:
-        own = self.instruction.expectations
+        # To take the same PTX as another target says nothing of the machine code.
+        own = () if target.like else self.instruction.expectations
         return [one for one in own if one.applies(self.choice, target, release)]
 
     def lowering(self, target: Target, release: Release | None = None) -> Lowering | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation
 from capmatrix.model.operand import Argument, Choice, Group, Shape
-from capmatrix.model.rule import PRESENT, Amendment, Conditions, Rule, holds
+from capmatrix.model.rule import PRESENT, Amendment, Conditions, Departure, Rule, holds
 
 MANUAL = "https://docs.nvidia.com/cuda/parallel-thread-execution/index.html"
 
@@ -88,6 +88,7 @@ class Instruction:
     """The name of what computes its right results."""
     amendments: tuple[Amendment, ...] = ()
     expectations: tuple[Expectation, ...] = ()
+    departures: tuple[Departure, ...] = ()
     ending: str = ";"
     """Some directives have none."""
     limit: int | None = None

@@ -1,5 +1,6 @@
 """Rules: what some of an instruction's forms need, and which combinations do not exist."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -72,3 +73,20 @@ class Amendment:
     refused: bool = False
     crashes: bool = False
     """Whether ptxas crashes on what the quirk takes away, where it should give an error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Some of one instruction's forms."""
+
+    when: Conditions = field(default_factory=dict)
+    ids: re.Pattern[str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """Forms that a target gains or loses against the one that it is like."""
+
+    selector: Selector
+    cells: Requirement
+    gains: bool

@@ -34,6 +34,8 @@ class Target:
     """Whether its GPUs run no cubin but their own, and no other GPU runs theirs."""
     differs: str | None = None
     """What the manual says of it, where ptxas overrules that."""
+    like: "Target | None" = None
+    """The target whose support it has, where the table's entries were written without it."""
 
     @property
     def name(self) -> str:
@@ -46,6 +48,8 @@ class Target:
 
     def covers(self, other: "Target") -> bool:
         """Whether what is promised for this target is promised for `other` too."""
+        if other.like and not self.like:
+            return self.covers(other.like)
         if self.suffix == "a":
             return other == self
         if self.suffix == "f" and not (other.suffix and other.family == self.family):

@@ -72,6 +72,10 @@ class Span:
     def through(cls, first: tuple[int, int], last: tuple[int, int]) -> "Span":
         return cls(first, (last[0], last[1] + 1))
 
+    def __str__(self) -> str:
+        bounds = zip((">=", "<"), (self.start, self.stop), strict=True)
+        return ", ".join(f"{sign}{at[0]}.{at[1]}" for sign, at in bounds if at) or "*"
+
     def __contains__(self, version: tuple[int, int]) -> bool:
         return (self.start is None or self.start <= version) and (
             self.stop is None or version < self.stop

@@ -34,6 +34,8 @@ def describe(ptxas: Ptxas, table: Table) -> ToolkitInfo:
         notes.append(f"not in the table, so not checked: {', '.join(unknown)}")
     if ptxas.newest_ptx and ptxas.newest_ptx not in table.grid.versions:
         notes.append(f"not in the table, so not checked: PTX {ptxas.newest_ptx}")
+    if notes:
+        notes.append(f"measure what is new with `capmatrix probe --ptxas {ptxas.path}`")
     listed = [name for name in table.targets if name in ptxas.targets] + unknown
     return ToolkitInfo(
         version=ptxas.version,

@@ -102,9 +102,9 @@ class Plan:
 
     def lint(self) -> None:
         instructions = [one for family in self.families.values() for one in family]
-        # A user's features are linted when they are loaded, and may leave ours without forms.
-        whole = not self.chosen and not self.options.tables
-        lint(self.table, instructions, self.table.features.values() if whole else ())
+        # Users' files are linted when they are loaded, and may leave ours without forms or targets.
+        if not self.options.tables:
+            lint(self.table, instructions, () if self.chosen else self.table.features.values())
         for instruction in instructions:
             reference_of(instruction)
 

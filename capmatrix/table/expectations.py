@@ -39,6 +39,7 @@ def _architectures(node: Node, platforms: Platforms, values: Section) -> frozens
     words = [
         w for word in node.words() for w in (values[word].words() if word in values else [word])
     ]
+    words = [word for word in words if not platforms.is_set_aside(node, word)]
     for word in words:
         if word.lower() not in baseline:
             node.unknown(word, "an architecture or a named list of them", [*baseline, *values])
@@ -47,7 +48,7 @@ def _architectures(node: Node, platforms: Platforms, values: Section) -> frozens
 
 def _targets(node: Node, platforms: Platforms) -> frozenset[str]:
     for word in node.words():
-        if word not in platforms.targets:
+        if word not in platforms.targets and not platforms.is_set_aside(node, word):
             node.unknown(word, "a target", platforms.targets)
     return frozenset(node.words())
 

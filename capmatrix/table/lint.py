@@ -72,7 +72,7 @@ def _expectation_faults(table: Table, instruction: Instruction) -> Iterator[str]
     for form in samples.values():
         claim = form.claim()
         targets = [] if claim.undefined else (claim.requirement & newest.builds).targets
-        for target in {one.number: one for one in targets}.values():
+        for target in {one.number: one for one in targets if not one.like}.values():
             names = [one.name for one in form.expectations(target) if one.kind]
             if len(names) != 1:
                 said = f"{either(names, 'and')} each say" if names else "no expectation says"

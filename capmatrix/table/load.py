@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -12,16 +12,15 @@ from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
+from capmatrix.table.departures import with_departures
 from capmatrix.table.instructions import InstructionReader
 from capmatrix.table.lint import lint
 from capmatrix.table.lookup import Index
 from capmatrix.table.opcode import Opcodes, UnknownMnemonic
 from capmatrix.table.operands import OperandReader
 from capmatrix.table.platforms import Platforms, Section
-from capmatrix.table.source import Node, Source, TableError
+from capmatrix.table.source import DATA, Node, Source, TableError
 from capmatrix.table.table import Table
-
-DATA = Path(__file__).parent / "data"
 
 _LISTS = ("ptx-versions", "incomplete", "replaces")
 _SECTIONS = (
@@ -62,10 +61,11 @@ def read_table(paths: Sequence[Path]) -> Table:
     roots = [Source(path, problems).read() for path in paths]
     for root in roots:
         root.expect([], [*_LISTS, *_SECTIONS])
-    section = {name: _merge(root[name] for root in roots) for name in _SECTIONS}
+    gone = _replaced_targets(roots)
+    section = {name: _merge((root[name] for root in roots), gone) for name in _SECTIONS}
     versions = [root["ptx-versions"] for root in roots]
     platforms = Platforms(
-        versions, section["toolkits"], section["targets"], section["requirements"]
+        versions, section["toolkits"], section["targets"], section["requirements"], gone
     )
     for lookup in section["lookups"].values():
         if not isinstance(lookup.value, dict):
@@ -85,8 +85,12 @@ def read_table(paths: Sequence[Path]) -> Table:
             reader.amend(quirk, read)
     toolkits = platforms.toolkits([q for q in section["quirks"].values() if q["builds"]])
     sound = {name: one for name, one in read.items() if one}
-    replaced = _replaced(roots, sound)
+    replaced = _replaced(roots, sound, gone)
     instructions = {name: one for name, one in sound.items() if name not in replaced}
+    if not problems:
+        instructions = with_departures(
+            instructions, platforms, section["targets"], section["features"]
+        )
 
     opcodes = Opcodes(
         instructions.values(),
@@ -103,10 +107,12 @@ def read_table(paths: Sequence[Path]) -> Table:
     return Table(platforms.grid, toolkits, instructions, features, index, digest)
 
 
-def _merge(tables: Iterable[Node]) -> Section:
+def _merge(tables: Iterable[Node], gone: Collection[str]) -> Section:
     merged: dict[str, Node] = {}
     for table in tables:
         for entry in table:
+            if entry.key in gone and entry.is_built_in and table.key == "targets":
+                continue
             if entry.key in merged:
                 entry.fault(f"already defined at {merged[entry.key].where.split(': ')[0]}")
             else:
@@ -114,7 +120,14 @@ def _merge(tables: Iterable[Node]) -> Section:
     return merged
 
 
-def _replaced(roots: Iterable[Node], instructions: Mapping[str, Instruction]) -> set[str]:
+def _replaced_targets(roots: Sequence[Node]) -> set[str]:
+    ours = {target.key for root in roots if root.is_built_in for target in root["targets"]}
+    return ours.intersection(word for root in roots for word in root["replaces"].words())
+
+
+def _replaced(
+    roots: Iterable[Node], instructions: Mapping[str, Instruction], targets: Collection[str]
+) -> set[str]:
     """The built-in entries that users' files set aside, by their names or their mnemonics."""
     named: dict[str, list[str]] = {}
     for one in instructions.values():
@@ -123,15 +136,15 @@ def _replaced(roots: Iterable[Node], instructions: Mapping[str, Instruction]) ->
     replaced: set[str] = set()
     for node in (root["replaces"] for root in roots):
         for word in node.words():
-            if word not in named:
-                node.unknown(word, "a built-in entry or mnemonic", named)
+            if word not in named and word not in targets:
+                node.unknown(word, "a built-in entry, mnemonic or target", named)
             replaced.update(named.get(word, ()))
     return replaced
 
 
 def _is_lost(feature: Node, index: Index) -> bool:
     """Whether a built-in feature's core went with the entries that were set aside."""
-    if feature.source.path.parent != DATA:
+    if not feature.is_built_in:
         return False
     try:
         return any(index.find(text).claim().illegal for text in feature["core"].words())

@@ -12,18 +12,27 @@ Section = Mapping[str, Node]
 """The entries under one top-level key, from all files."""
 
 
+_LIKE_KEYS = ("like", "gains", "loses")
+
+
 class Platforms:
     """What every other entry is written in terms of."""
 
     def __init__(
-        self, versions: Collection[Node], toolkits: Section, targets: Section, named: Section
+        self,
+        versions: Collection[Node],
+        toolkits: Section,
+        targets: Section,
+        named: Section,
+        replaced: Collection[str] = (),
     ) -> None:
+        self._replaced = replaced
         listed = (node.parse(PtxVersion.parse, word) for node in versions for word in node.words())
         self._versions = {version for version in listed if version}
         self.newest = dict(sorted(self._read_toolkits(toolkits).items()))
         self._versions.update(self.newest.values())
         self.targets: dict[str, Target] = {}
-        for node in targets.values():
+        for node in sorted(targets.values(), key=lambda node: bool(node["like"])):
             self._read_target(node, targets)
         self.grid = Grid(self._versions, {t: self._exists(t) for t in self.targets.values()})
         self._named = {name: self._alternatives(node) for name, node in named.items()}
@@ -38,6 +47,13 @@ class Platforms:
 
     def releases(self, node: Node) -> Span | None:
         return self._span(node, "toolkit", self.newest)
+
+    def versions(self, node: Node, text: str | None = None) -> Span | None:
+        return self._span(node, "PTX version", self._versions, text)
+
+    def is_set_aside(self, node: Node, name: str) -> bool:
+        """Whether a built-in line speaks of a target that a user's file replaces."""
+        return name in self._replaced and node.is_built_in
 
     def quirk(self, node: Node) -> Quirk:
         span = self.releases(node["toolkits"]) or Span((0, 0), (0, 1))
@@ -78,7 +94,9 @@ class Platforms:
         return newest
 
     def _read_target(self, node: Node, targets: Section) -> None:
-        node.expect(["first-ptx", "toolkits"], ["family", "renamed", "tegra", "differs"])
+        node.expect(
+            ["first-ptx", "toolkits"], ["family", "renamed", "tegra", "differs", *_LIKE_KEYS]
+        )
         name = node.parse(target_name, node.key)
         first = node["first-ptx"].parse(PtxVersion.parse)
         toolkits = node["toolkits"].parse(Span.parse)
@@ -102,9 +120,20 @@ class Platforms:
                 renamed,
                 node["tegra"].read(bool, False),
                 node["differs"].text(),
+                self._model(node),
             )
             if first not in self._exists(self.targets[name]):
                 node["first-ptx"].fault(f"none of {name}'s toolkits reads PTX {first}")
+
+    def _model(self, node: Node) -> Target | None:
+        models = {name: target for name, target in self.targets.items() if not target.like}
+        name = node["like"].parse(target_name)
+        if name and name not in models:
+            node["like"].unknown(name, "a target that is not itself like another", models)
+        for key in ("gains", "loses"):
+            if node[key] and not node["like"]:
+                node[key].fault('this needs "like", the target to compare with')
+        return models.get(name or "")
 
     def _exists(self, target: Target) -> Span:
         newest = [ptx for release, ptx in self.newest.items() if release in target.toolkits]
@@ -119,7 +148,9 @@ class Platforms:
         spans = {}
         for line in node:
             name = line.parse(target_name, line.key)
-            span = self._span(line, "PTX version", self._versions)
+            span = self.versions(line)
+            if name and self.is_set_aside(line, name):
+                continue
             if name and name not in self.targets:
                 line.unknown(line.key, "a target", self.targets)
             elif name and self.targets[name] in spans:
@@ -129,8 +160,10 @@ class Platforms:
         return spans
 
     @staticmethod
-    def _span(node: Node, what: str, known: Collection[tuple[int, int]]) -> Span | None:
-        span = node.parse(Span.parse)
+    def _span(
+        node: Node, what: str, known: Collection[tuple[int, int]], text: str | None = None
+    ) -> Span | None:
+        span = node.parse(Span.parse, text)
         for bound in (span.start, span.stop) if span else ():
             if bound and bound not in known:
                 close = min(known, key=lambda v: abs((v[0] - bound[0]) * 10 + v[1] - bound[1]))

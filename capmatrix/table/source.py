@@ -14,6 +14,7 @@ from capmatrix.model.errors import CapmatrixError, suggestion
 
 T = TypeVar("T")
 
+DATA = Path(__file__).parent / "data"
 MAX_BYTES = 4 * 2**20
 
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
@@ -97,6 +98,10 @@ class Node:
     def where(self) -> str:
         keys = (key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in self.path)
         return f"{self.source.path}:{self.source.line(self.path)}: {'.'.join(keys)}"
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source.path.parent == DATA
 
     def __bool__(self) -> bool:
         return self.value is not None

@@ -1,9 +1,7 @@
 """The loaded table, and the questions that it answers."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import translate
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,6 +17,7 @@ from capmatrix.model.version import PtxVersion, Release, Span
 from capmatrix.table.enumerate import enumerate_forms
 from capmatrix.table.lookup import Index, Miscombination
 from capmatrix.table.opcode import UnknownMnemonic
+from capmatrix.table.patterns import selectors
 
 Subject: TypeAlias = Feature | Form | Miscombination
 
@@ -156,20 +155,8 @@ class Table:
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
 
     def _matching(self, pattern: str) -> list[Form]:
-        """The forms of a file or an instruction with that name, or whose id starts or matches."""
-        if pattern.endswith(".toml"):
-            own = (one for one in self.instructions.values() if f"{one.family}.toml" == pattern)
-            return [form for one in own for form in self.forms_of(one)]
-        start = re.split(r"[*?\[+]", pattern)[0]
-        is_glob = bool(re.search(r"[*?\[]", pattern))
-        ids = re.compile(translate(pattern) if is_glob else re.escape(pattern) + r"(?:[.+]|::|$)")
-        return [
-            form
-            for name, one in self.instructions.items()
-            if name == pattern or one.mnemonic.startswith(start) or start.startswith(one.mnemonic)
-            for form in self.forms_of(one)
-            if name == pattern or ids.match(form.id)
-        ]
+        pairs = selectors(pattern, self.instructions)
+        return [form for one, by in pairs for form in self.forms_of(one) if form.is_selected(by)]
 
     def _unknown(self, word: str, what: str) -> CapmatrixError:
         if word in self.instructions:

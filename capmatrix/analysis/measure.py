@@ -1,0 +1,73 @@
+"""Ask a ptxas about the targets and PTX versions that the table has never seen."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+
+from capmatrix.generate.statement import Written, write_statement
+from capmatrix.host.batch import ASSEMBLED, Answer, Assembler
+from capmatrix.host.ptxas import Ptxas
+from capmatrix.model.form import Form
+from capmatrix.model.version import PtxVersion
+from capmatrix.table.table import Table
+
+
+@dataclass(eq=False)
+class Prober:
+    table: Table
+    ptxas: Ptxas
+    forms: Sequence[Form]
+    _built: dict[tuple[str, PtxVersion, str], bool] = field(default_factory=dict)
+
+    def builds(self, target: str, ptx: PtxVersion, arch: str | None = None) -> bool:
+        """Whether an empty kernel with this `.target` becomes a cubin, for `arch` if given."""
+        key = target, ptx, arch or target
+        if key not in self._built:
+            self._built[key] = Assembler(self.ptxas, *key).empty == ASSEMBLED
+        return self._built[key]
+
+    @cached_property
+    def new_versions(self) -> list[PtxVersion]:
+        """Not every number is a version: there is no 8.9."""
+        known, newest = self.table.grid.versions[-1], self.ptxas.newest_ptx
+        tenths = count(known.major * 10 + known.minor + 1)
+        later = []
+        while newest and (ptx := PtxVersion(*divmod(next(tenths), 10))) <= newest:
+            later.append(ptx)
+        return [ptx for ptx in later if self.builds(self.ptxas.targets[-1], ptx) or ptx == newest]
+
+    @cached_property
+    def versions(self) -> list[PtxVersion]:
+        """All that it reads."""
+        newest = self.ptxas.newest_ptx or self.table.grid.versions[-1]
+        return [ptx for ptx in self.table.grid.versions if ptx <= newest] + self.new_versions
+
+    def versions_of(self, target: str) -> list[PtxVersion]:
+        """Back from the newest, as far as it takes the target."""
+        taken: list[PtxVersion] = []
+        while len(taken) < len(self.versions) and self.builds(
+            target, ptx := self.versions[-1 - len(taken)]
+        ):
+            taken.append(ptx)
+        return taken[::-1]
+
+    def check(self, target: str, ptx: PtxVersion) -> dict[Form, Answer]:
+        answers = Assembler(self.ptxas, target, ptx).check(list(self._statements.values()))
+        return {statement.form: answer for statement, answer in answers.items()}
+
+    def confirm(self, target: str, ptx: PtxVersion, forms: Collection[Form]) -> dict[Form, Answer]:
+        """Build forms that the checks accepted unexpectedly, as some refusals come late: one for
+        each set of rules, and the others of that set too where it fails."""
+        assembler = Assembler(self.ptxas, target, ptx)
+        alike: dict[object, list[Written]] = {}
+        for form in forms:
+            alike.setdefault(form.rules, []).append(self._statements[form])
+        answers = assembler.build([group[0] for group in alike.values()])
+        failed = (group for group in alike.values() if answers[group[0]].kind != "assembled")
+        answers |= assembler.build([one for group in failed for one in group[1:]])
+        return {statement.form: answer for statement, answer in answers.items()}
+
+    @cached_property
+    def _statements(self) -> dict[Form, Written]:
+        return {form: write_statement(form) for form in self.forms}
