@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation
 from capmatrix.model.operand import Argument, Choice, Group, Shape
-from capmatrix.model.rule import PRESENT, Amendment, Conditions, Rule, holds
+from capmatrix.model.rule import PRESENT, Amendment, Conditions, Departure, Rule, holds
 
 MANUAL = "https://docs.nvidia.com/cuda/parallel-thread-execution/index.html"
 
@@ -91,6 +92,7 @@ class Instruction:
     """The name of what computes its right results."""
     amendments: tuple[Amendment, ...] = ()
     expectations: tuple[Expectation, ...] = ()
+    departures: tuple[Departure, ...] = ()
     ending: str = ";"
     """Some directives have none."""
     limit: int | None = None
@@ -140,6 +142,19 @@ class Instruction:
 
     def arguments(self, choice: Choice) -> Group[Argument]:
         return _arguments(self.operands, choice)
+
+    def conditions_text(self, rule: Rule) -> str:
+        """The forms that a rule matches, as in `with kind = kind::i8, without sp`."""
+        words = []
+        for axis in (axis for axis in self.axes if axis.name in rule.when):
+            chosen = [value for value in axis.values if value in rule.when[axis.name]]
+            if chosen == [None]:
+                words.append(f"without {axis.name}")
+            elif (None, *chosen) == axis.values:
+                words.append(f"with {axis.name}")
+            else:
+                words.append(f"with {axis.name} = {either(v or 'absent' for v in chosen)}")
+        return ", ".join(words)
 
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"
