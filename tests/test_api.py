@@ -109,10 +109,7 @@ def test_an_illegal_form_is_unsupported_everywhere(what):
         ("redux.sync.mni.f32", "did you mean min"),
         ("redux.sync.min", "lacks .type"),
         ("redux.sync.min.f32 %rd0, %f1, 1;", "not with these operands"),
-        ("cvt.rn.f16x2.f32 %r0, %f0, %f1;", "only some forms of cvt"),
-        ("cvt.rn.f32.s32", "only some forms of cvt"),
-        ("mov.u32", "mov"),
-        ("mov.u32 %r0, %r1;", "not with these operands"),
+        ("add.f32.f32.f32.f32", "has more types than"),
         ("%clusterid.q", "did you mean %clusterid"),
         ("", "is not a feature"),
     ],
@@ -120,6 +117,14 @@ def test_an_illegal_form_is_unsupported_everywhere(what):
 def test_unknown_is_never_unsupported(what, message):
     with pytest.raises(CapmatrixError, match=message):
         supports(what, "sm_90")
+
+
+def test_a_bare_mnemonic_is_supported_where_any_of_its_forms_is():
+    assert [bool(supports("ex2", "sm_50")), bool(supports("ex2.approx.f16", "sm_50"))] == [
+        True,
+        False,
+    ]
+    assert [bool(supports("suld", "sm_50")), bool(supports("fabric", "sm_80"))] == [True, False]
 
 
 def test_forms_by_feature_mnemonic_and_glob():

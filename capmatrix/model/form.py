@@ -68,10 +68,13 @@ class Form:
     def is_undefined(self) -> bool:
         return any(self._undefined(self.rules))
 
-    def is_selected(self, by: Selector) -> bool:
+    def is_selected(self, selectors: Sequence[Selector]) -> bool:
         """Whatever its immediates."""
         plain = Form(self.instruction, self.values) if self.immediates else self
-        return holds(by.when, self.choice) and (by.ids is None or bool(by.ids.match(plain.id)))
+        for one in reversed(selectors):
+            if (not one.ids or one.ids.match(plain.id)) and holds(one.when, self.choice):
+                return not one.takes_away
+        return False
 
     def with_value(self, index: int, value: str | None) -> "Form":
         return Form(self.instruction, (*self.values[:index], value, *self.values[index + 1 :]))
@@ -104,7 +107,7 @@ class Form:
         )
 
     def _with_departures(self, requirement: Requirement) -> Requirement:
-        own = [one for one in self.instruction.departures if self.is_selected(one.selector)]
+        own = [one for one in self.instruction.departures if self.is_selected(one.selectors)]
         gained = reduce(or_, (one.cells for one in own if one.gains), requirement)
         return reduce(sub, (one.cells for one in own if not one.gains), gained)
 

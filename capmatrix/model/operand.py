@@ -1,7 +1,8 @@
 """What an instruction's operands look like."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from capmatrix.model.errors import CapmatrixError, either
@@ -42,6 +43,14 @@ class Lookup(Generic[T]):
     axis: str
     cases: "Mapping[str | None, T | Lookup[T]]"
     where: str
+
+
+def axes_of(*values: object) -> Iterator[str]:
+    """The axes that any of these, being a look-up, depends on."""
+    for value in values:
+        if isinstance(value, Lookup):
+            yield value.axis
+            yield from axes_of(*value.cases.values())
 
 
 class MissingCase(CapmatrixError):
@@ -197,6 +206,21 @@ class Shape:
     sampler: bool = False
 
     def argument(self, name: str, choice: Choice) -> Argument:
+        # Thousands of forms share a few.
+        key = name, *map(choice.__getitem__, self._axes)
+        if key not in self._arguments:
+            self._arguments[key] = self._resolved(name, choice)
+        return self._arguments[key]
+
+    @cached_property
+    def _axes(self) -> tuple[str, ...]:
+        return tuple(set(axes_of(*(getattr(self, one.name) for one in fields(self)))))
+
+    @cached_property
+    def _arguments(self) -> dict[tuple[str | None, ...], Argument]:
+        return {}
+
+    def _resolved(self, name: str, choice: Choice) -> Argument:
         return Argument(
             name,
             reg=resolve(self.reg, choice) if self.reg else None,

@@ -81,12 +81,14 @@ class Selector:
 
     when: Conditions = field(default_factory=dict)
     ids: re.Pattern[str] | None = None
+    takes_away: bool = False
+    """From what the selectors before it have selected."""
 
 
 @dataclass(frozen=True, eq=False)
 class Departure:
     """Forms that a target gains or loses against the one that it is like."""
 
-    selector: Selector
+    selectors: tuple[Selector, ...]
     cells: Requirement
     gains: bool

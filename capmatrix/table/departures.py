@@ -22,32 +22,29 @@ def with_departures(
 ) -> dict[str, Instruction]:
     found: dict[Instruction, list[Departure]] = {}
     forms = cache(enumerate_forms)
-    for target in (target for target in platforms.grid.targets if target.like):
-        node = next(
-            one for one in targets.values() if one.parse(target_name, one.key) == target.name
-        )
-        for key in ("gains", "loses"):
-            for patterns, span in _by_version(node[key], platforms):
+    for node in (node for node in targets.values() if node["like"]):
+        target = platforms.targets[target_name(node.key)]
+        for key, patterns, span in _lists(node, platforms):
+            for word in patterns.words():
+                of_feature = features[word]["forms"].words() if word in features else []
+                chosen = selectors([*of_feature, word], instructions).items()
+                if not any(form.is_selected(own) for one, own in chosen for form in forms(one)):
+                    patterns.unknown(word, "a pattern of any form", [*features, *instructions])
                 cells = platforms.grid.exactly({target: span})
-                for word in patterns.words():
-                    own = features[word]["forms"].words() if word in features else []
-                    pairs = [pair for one in [*own, word] for pair in selectors(one, instructions)]
-                    if not any(f.is_selected(by) for one, by in pairs for f in forms(one)):
-                        patterns.unknown(word, "a pattern of any form", [*features, *instructions])
-                    for instruction, selector in pairs:
-                        departure = Departure(selector, cells, gains=key == "gains")
-                        found.setdefault(instruction, []).append(departure)
+                for one, own in chosen:
+                    found.setdefault(one, []).append(Departure(tuple(own), cells, key == "gains"))
     return {
         name: replace(one, departures=tuple(found[one])) if one in found else one
         for name, one in instructions.items()
     }
 
 
-def _by_version(node: Node, platforms: Platforms) -> Iterator[tuple[Node, Span]]:
-    """A list of patterns, or a table of such lists by ranges of PTX versions."""
-    if not isinstance(node.value, dict):
-        yield node, Span()
-        return
-    for entry in node:
-        if span := platforms.versions(entry, entry.key):
-            yield entry, span
+def _lists(target: Node, platforms: Platforms) -> Iterator[tuple[str, Node, Span]]:
+    """Each key has a list of patterns, or a table of such lists by ranges of PTX versions."""
+    for node in (target["gains"], target["loses"]):
+        if not isinstance(node.value, dict):
+            yield node.key, node, Span()
+            continue
+        for entry in node:
+            if span := platforms.versions(entry, entry.key):
+                yield node.key, entry, span

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from capmatrix.model.errors import either
-from capmatrix.model.expectation import Expectation
 from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
-from capmatrix.model.operand import Lookup, MissingCase
+from capmatrix.model.operand import MissingCase, axes_of
 from capmatrix.table.source import TableError
 from capmatrix.table.table import Table
 
@@ -66,7 +65,11 @@ def _expectation_faults(table: Table, instruction: Instruction) -> Iterator[str]
     """An entry with expectations says one kind for each form, on each architecture that has it."""
     if not instruction.expectations:
         return
-    axes = {axis for one in instruction.expectations for axis in _axes_of(one)}
+    axes = {
+        axis
+        for one in instruction.expectations
+        for axis in (*one.when, *axes_of(one.becomes, one.checks))
+    }
     samples = {
         (form.rules, *(form.choice[axis] for axis in axes)): form
         for form in table.forms_of(instruction)
@@ -89,22 +92,13 @@ def _expectation_faults(table: Table, instruction: Instruction) -> Iterator[str]
     yield from faults.values()
 
 
-def _axes_of(expectation: Expectation) -> Iterator[str]:
-    yield from expectation.when
-    pending: list[object] = [expectation.becomes, expectation.checks]
-    while pending:
-        if isinstance(lookup := pending.pop(), Lookup):
-            yield lookup.axis
-            pending += lookup.cases.values()
-
-
 def _ambiguous_spellings(table: Table, instruction: Instruction) -> Iterator[str]:
     """Two entries that spell one form could disagree, and look-up would hear only one."""
     others = [one for one in table.index.by_mnemonic[instruction.mnemonic] if one != instruction]
     ids = {form.id: form for one in others for form in table.forms_of(one)}
     for form in table.forms_of(instruction):
         if (twin := ids.setdefault(form.id, form)) is not form:
-            yield f"{form.id} is also a form of {twin.instruction.name}"
+            yield f"{form.id} is also a form of {twin.instruction.name}; list it under replaces"
             return
 
 

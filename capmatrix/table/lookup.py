@@ -12,8 +12,8 @@ from capmatrix.model.operand import Group, MissingCase
 from capmatrix.model.requirement import Grid
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
-from capmatrix.table.enumerate import legal_values
 from capmatrix.table.fit import fit
+from capmatrix.table.legal import LegalValues
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
 
@@ -128,7 +128,7 @@ class Index:
             for instruction in self._instructions
             for axis in instruction.operand_axes
             if name in axis.values
-            for values in islice(legal_values(instruction, {axis.name: name}), 1)
+            for values in islice(LegalValues(instruction).having({axis.name: name}), 1)
         ]
         if readers:
             return min(readers, key=lambda form: form.opcode.count("."))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
-from typing import cast
+from typing import Any, cast
 
 from capmatrix.model.instruction import Axis, Operand
 from capmatrix.model.operand import (
@@ -82,34 +82,33 @@ class OperandReader:
     def _shape(self, node: Node, axes: Axes, inside: str, more: Collection[str] = ()) -> Shape:
         node.expect([], [*_SHAPE_KEYS, *more])
         _check_kind(node, inside)
-        direction: Direction = node["io"].read(Direction, "in")
+        given = {one.key: self._value(one, axes) for one in node if one.key in _SHAPE_KEYS}
         # A source register takes a number in its place unless the entry says otherwise.
-        plain = node["reg"] and direction == "in" and not node["prefix"] and not node["suffix"]
-        unstated = ANY if plain else NONE
-        space = _one_of("kind of address", ADDRESS_REGISTERS)
-        return Shape(
-            reg=self._register(node["reg"], axes) if node["reg"] else None,
-            count=axes.lookup(node["count"], _count) if node["count"] else None,
-            addr=axes.lookup(node["addr"], space) if node["addr"] else None,
-            text=node["text"].text(),
-            imm=axes.lookup(node["imm"], read_immediates) if node["imm"] else unstated,
-            defined=axes.lookup(node["defined"], read_immediates) if node["defined"] else ANY,
-            io=direction,
-            prefix=node["prefix"].read(str, ""),
-            descriptor=node["descriptor"].read(bool, False),
-            floats=node["floats"].read(bool, True),
-            braces=axes.lookup(node["braces"], lambda leaf: leaf.read(bool, False)),
-            wider=axes.lookup(node["wider"], lambda leaf: leaf.read(bool, False)),
-            sink=axes.lookup(node["sink"], lambda leaf: leaf.read(bool, False)),
-            symbol=axes.lookup(node["symbol"], self._named_symbol) if node["symbol"] else None,
-            parens=node["parens"].read(bool, False),
-            suffix=node["suffix"].read(str, ""),
-            takes=tuple(node["takes"].words()),
-            repeats=node["repeats"].read(bool, False),
-            indexed=axes.lookup(node["indexed"], lambda leaf: leaf.read(bool, False)),
-            offset=node["offset"].read(bool, True),
-            sampler=node["sampler"].read(bool, False),
-        )
+        is_plain = given.get("io", "in") == "in" and not given.keys() & {"prefix", "suffix"}
+        given.setdefault("imm", ANY if "reg" in given and is_plain else NONE)
+        return Shape(**given)
+
+    def _value(self, node: Node, axes: Axes) -> Any:
+        match node.key:
+            case "reg":
+                return self._register(node, axes)
+            case "count":
+                return axes.lookup(node, _count)
+            case "addr":
+                return axes.lookup(node, _one_of("kind of address", ADDRESS_REGISTERS))
+            case "symbol":
+                return axes.lookup(node, self._named_symbol)
+            case "imm" | "defined":
+                return axes.lookup(node, read_immediates)
+            case "io":
+                return node.read(Direction, "in")
+            case "text" | "prefix" | "suffix":
+                return node.read(str, "")
+            case "takes":
+                return tuple(node.words())
+            case "wider" | "sink" | "braces" | "indexed":
+                return axes.lookup(node, lambda leaf: leaf.read(bool, False))
+        return node.read(bool, False)
 
     def _register(self, node: Node, axes: Axes) -> str | Lookup[str]:
         """`.type` stands for the register that holds a value of that axis's type."""

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -82,13 +82,14 @@ class Source:
         return self._lines.get(path, 1)
 
 
-@dataclass(frozen=True)
+# Not frozen: that would double the time to read the table.
+@dataclass(slots=True, eq=False)
 class Node:
     """A value in a file. One that the file lacks has the value None."""
 
     source: Source
     path: tuple[str, ...]
-    value: Any = field(compare=False)
+    value: Any
 
     @property
     def key(self) -> str:
@@ -112,7 +113,7 @@ class Node:
 
     def __iter__(self) -> Iterator["Node"]:
         """The entries of a table."""
-        entries: dict[str, Any] = self.read(dict[str, Any], {})
+        entries = self.value if isinstance(self.value, dict) else self.read(dict[str, Any], {})
         return (self[key] for key in entries)
 
     def fault(self, message: str) -> None:
@@ -135,7 +136,7 @@ class Node:
         if self.value is None:
             return default
         try:
-            value: T = msgspec.convert(self.value, kind)
+            value: T = self.value if type(self.value) is kind else msgspec.convert(self.value, kind)
         except msgspec.ValidationError as error:
             message = re.sub(r"\w+", lambda word: _TOML_WORDS.get(word[0], word[0]), str(error))
             self.fault(message[0].lower() + message[1:].replace("`", "").split(" - at ")[0])

@@ -21,6 +21,8 @@ from capmatrix.table.patterns import selectors
 
 Subject: TypeAlias = Feature | Form | Miscombination
 
+_QUIRKS = "quirks:"
+
 TargetSpelling: TypeAlias = str | int | tuple[int, int] | Target
 
 
@@ -139,6 +141,8 @@ class Table:
 
         A word that is several of these, as `tcgen05` is, selects the forms of all.
         """
+        if pattern.startswith(_QUIRKS):
+            return self._in_families_with_quirks(pattern.removeprefix(_QUIRKS))
         feature = self.feature(pattern)
         patterns = [*(feature.patterns if feature else ()), pattern.strip()]
         if forms := self.matching(patterns) or self._with_modifiers(pattern.strip()):
@@ -146,25 +150,25 @@ class Table:
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
-        """A pattern that starts with `!` takes its forms from those of the patterns before it."""
-        forms: dict[Form, None] = {}
-        for pattern in patterns:
-            if pattern.startswith("!"):
-                unwanted = set(self._matching(pattern[1:]))
-                forms = {form: None for form in forms if form not in unwanted}
-            else:
-                forms |= dict.fromkeys(self._matching(pattern))
-        return list(forms)
+        chosen = selectors(patterns, self.instructions).items()
+        return [form for one, own in chosen for form in self.forms_of(one) if form.is_selected(own)]
+
+    def _in_families_with_quirks(self, spelling: str) -> list[Form]:
+        toolkit = self.toolkit(spelling)
+        files = [
+            f"{one.family}.toml"
+            for one in self.instructions.values()
+            if any(toolkit.release in amendment.quirk.toolkits for amendment in one.amendments)
+        ]
+        if not files:
+            raise CapmatrixError(f"no instruction has a quirk in {toolkit}")
+        return self.matching(dict.fromkeys(files))
 
     def _with_modifiers(self, opcode: str) -> list[Form]:
         """For a name such as `mad.cc`, whose forms have other modifiers in between."""
         first, *words = opcode.split(".")
-        forms = self._matching(first) if words else []
+        forms = self.matching([first]) if words else []
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
-
-    def _matching(self, pattern: str) -> list[Form]:
-        pairs = selectors(pattern, self.instructions)
-        return [form for one, by in pairs for form in self.forms_of(one) if form.is_selected(by)]
 
     def _unknown(self, word: str, what: str) -> CapmatrixError:
         if word in self.instructions:

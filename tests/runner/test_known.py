@@ -9,6 +9,7 @@ from capmatrix import CapmatrixError
 from capmatrix.runner.known import read_issues
 
 WRONG = """
+replaces = ["griddepcontrol"]
 [instructions.mine]
 syntax = "griddepcontrol.action"
 axes.action = ["wait", "launch_dependents"]

@@ -13,9 +13,9 @@ from capmatrix.table.load import DATA
 ROOT = Path(__file__).parents[2]
 
 ENTRY = """
+replaces = ["shf.l"]
 [instructions.mine]
 syntax = "shf.l.mode.type d, a, b, c"
-mnemonic = "shf"
 requires = { sm_35 = "*" }
 axes.mode = ["clamp", "wrap"]
 axes.type = ["b32"]
@@ -26,12 +26,14 @@ operands.c = { reg = "b32" }
 """
 
 GRID_DEPENDENCY = """
+replaces = ["griddepcontrol"]
 [instructions.mine]
 syntax = "griddepcontrol.wait"
 requires = { %s }
 """
 
 EVENT = """
+replaces = ["pmevent"]
 [instructions.mine]
 syntax = "pmevent a"
 requires = { sm_35 = "*" }

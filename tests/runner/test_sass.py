@@ -5,6 +5,7 @@ import pytest
 FP8 = "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32"
 
 ENTRY = """
+replaces = ["tanh"]
 [instructions.mine]
 syntax = "tanh.approx.f32 d, a"
 mnemonic = "tanh"

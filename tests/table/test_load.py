@@ -1,8 +1,9 @@
 import pytest
 
-from capmatrix import CapmatrixError, load_table
+from capmatrix import CapmatrixError
 from capmatrix.table.lint import lint
-from capmatrix.table.source import MAX_BYTES, TableError
+from capmatrix.table.load import read_table
+from capmatrix.table.source import DATA, MAX_BYTES, TableError
 
 GOOD = """\
 [instructions.tanh]
@@ -117,7 +118,7 @@ def test_each_slip_gets_its_own_message(small_table, old, new, message):
 )
 def test_a_file_as_people_save_it_means_the_same(tmp_path, saved):
     (tmp_path / "saved.toml").write_bytes(saved)
-    table = load_table([tmp_path / "saved.toml"])
+    table = read_table([DATA / "targets.toml", tmp_path / "saved.toml"])
     assert str(table.requirement("tanh.approx.bf16")) == "sm_90 or later, PTX 7.8 or later"
 
 
@@ -136,7 +137,7 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, content, message):
     if content:
         (tmp_path / "bad.toml").write_bytes(content)
     with pytest.raises(CapmatrixError, match=f"bad.toml.*{message}"):
-        load_table([tmp_path / "bad.toml"])
+        read_table([tmp_path / "bad.toml"])
 
 
 def test_a_users_target_gets_what_its_family_has(table_with):
@@ -145,6 +146,14 @@ def test_a_users_target_gets_what_its_family_has(table_with):
     )
     assert table.supports("redux-f32", "sm_108f")
     assert not table.supports("wgmma", "sm_108f")
+
+
+def test_an_entry_that_we_have_too_needs_replaces(table_with):
+    mine = GOOD.replace("instructions.tanh", "instructions.mine")
+    with pytest.raises(TableError, match=r"is also a form of \S+; .*replaces"):
+        table_with(mine)
+    table = table_with('replaces = ["tanh"]\n' + mine)
+    assert table.subject("tanh.approx.f16").instruction.name == "mine"
 
 
 def test_the_order_of_rules_means_nothing(small_table):

@@ -45,6 +45,22 @@ def _says(statement, target):
         return False
 
 
+def test_what_an_incomplete_mnemonic_lacks_is_unknown_and_not_illegal(small_table):
+    entries = """
+    [instructions.one]
+    syntax = "op.mode{.x}"
+    axes.mode = ["a"]
+    requires = "always"
+    [instructions.other]
+    syntax = "op.mode"
+    axes.mode = ["b"]
+    requires = "always"
+    """
+    assert "is illegal" in small_table(entries).supports("op.b.x", "sm_90").reason
+    with pytest.raises(CapmatrixError, match="only some forms of op"):
+        small_table('    incomplete = ["op"]' + entries).supports("op.b.x", "sm_90")
+
+
 PIECES = ["redux.sync", "mma", ".min", ".f32", " ", "%f0", "%r1", ",", "[", "]", "{", "}", "|", "+"]
 
 
