@@ -93,9 +93,9 @@ def test_every_operation_and_type_is_executed_in_each_space(cases):
 
 
 def test_every_kind_of_form_passes_on_a_right_machine(table, cases, host):
-    for form in kinds(cases, "op", "type", "vec", "noftz").values():
-        check(table, form, HostGpu(host))
-    for form in kinds(cases, "type", "space", "cache_hint", "d").values():
+    atoms = [one for one in cases if one.instruction.mnemonic == "atom"]
+    operations = kinds(atoms, "op", "type", "vec", "noftz")
+    for form in {*operations.values(), *kinds(cases, "space", "cache_hint", "d", "vec").values()}:
         check(table, form, HostGpu(host))
 
 
