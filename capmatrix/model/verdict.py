@@ -29,7 +29,7 @@ class Claim:
     unchecked: bool = False
     """Whether it rests on ptxas alone, and is not checked against the manual."""
     crashes: bool = False
-    """Whether a quirk says that ptxas crashes where it is unsupported."""
+    """Whether a rule or a quirk says that ptxas crashes where it is unsupported."""
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":
@@ -94,7 +94,8 @@ class Verdict:
         if later := [version for version in allowed if ptx < version <= last]:
             return f"{what} needs PTX {later[0]} or later on {target}, not {ptx}"
         if allowed and allowed[-1] < ptx:
-            return f"{what} is removed after PTX {allowed[-1]} on {target}; it needs {requirement}"
+            elsewhere = f"; it needs {requirement}" if requirement.alternatives else ""
+            return f"{what} is removed after PTX {allowed[-1]} on {target}{elsewhere}"
         return f"{what} needs {requirement}"
 
     def _not_built(self, built: list[PtxVersion]) -> str:

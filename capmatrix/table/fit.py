@@ -1,6 +1,7 @@
 """Whether a statement's operands are those of a form."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from capmatrix.model.operand import ADDRESS_REGISTERS, REGISTER_BITS, Argument, Group
@@ -23,15 +24,22 @@ def fit(
     if isinstance(expected, Group):
         if not isinstance(given, Group) or given.kind != expected.kind:
             return None
-        if len(given.items) != len(expected.items):
+        items = expected.items
+        if items and isinstance(items[-1], Argument) and items[-1].repeats:
+            items += items[-1:] * (len(given.items) - len(items))
+        if len(given.items) != len(items):
             return None
-        return _all([fit(*pair, special) for pair in zip(expected.items, given.items, strict=True)])
+        if given.kind == "|" and all(atom.text == "_" for atom in given.leaves()):
+            return None
+        return _all([fit(*pair, special) for pair in zip(items, given.items, strict=True)])
     if expected.parens:
-        return [] if isinstance(given, Group) and given.kind == "(" else None
+        return [] if _is_list(expected, given, special) else None
     if expected.addr:
         return [] if _is_address(expected, given) else None
     if isinstance(given, Group):
         return _vector(expected, given, special)
+    if expected.count == 1 and expected.braces and not given.is_number:
+        return _scalar(expected, given, special)
     if expected.count:
         return [] if expected.count in _VECTOR_REGISTERS and _is_name(given, special) else None
     return _scalar(expected, given, special)
@@ -49,6 +57,12 @@ def _is_name(atom: Atom, special: Collection[str]) -> bool:
     return not other and atom.text != "_" and atom.text not in special
 
 
+def _is_list(expected: Argument, given: Atom | Group[Atom], special: Collection[str]) -> bool:
+    if not isinstance(given, Group) or given.kind != "(":
+        return False
+    return not expected.symbol or all(_is_name(atom, special) for atom in given.leaves())
+
+
 def _is_address(expected: Argument, given: Atom | Group[Atom]) -> bool:
     if isinstance(given, Atom):
         return given.text.endswith("]") and not expected.suffix
@@ -57,6 +71,8 @@ def _is_address(expected: Argument, given: Atom | Group[Atom]) -> bool:
         return False
     if atom.is_number:
         return expected.addr == "local"
+    if not expected.offset and "+" in atom.text:
+        return False
     return atom.register in (None, *ADDRESS_REGISTERS[expected.addr or ""])
 
 
@@ -71,7 +87,8 @@ def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) ->
     # A .bf16 vector is refused if it starts with a number, and an .f16 one is not.
     if atoms[0].is_number and expected.reg == "b16" and not (expected.floats or expected.imm):
         return None
-    numbers = _all([_scalar(expected, atom, special) for atom in atoms])
+    rest = replace(expected, reg="b32") if expected.indexed else expected
+    numbers = _all([_scalar(rest if i else expected, one, special) for i, one in enumerate(atoms)])
     # One register gives a vector its type, and then the other elements may be any numbers.
     return [] if numbers and not expected.imm and not all(a.is_number for a in atoms) else numbers
 
@@ -98,7 +115,8 @@ def _scalar(expected: Argument, atom: Atom, special: Collection[str]) -> Numbers
 
 
 def _is_like(given: str, written: str, expected: Argument) -> bool:
-    return given == written or any(fnmatchcase(given, glob) for glob in expected.takes)
+    matches = [glob for glob in expected.takes if fnmatchcase(given, glob.removeprefix("!"))]
+    return given == written or (bool(matches) and not any(glob[0] == "!" for glob in matches))
 
 
 def _has_prefix(expected: Argument, atom: Atom) -> bool:

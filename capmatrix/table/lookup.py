@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice, product
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
@@ -15,6 +16,8 @@ from capmatrix.table.enumerate import legal_values
 from capmatrix.table.fit import fit
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
+
+_RESEMBLANCE = 0.75
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,9 @@ class Index:
         if statement.operands is None:
             candidates = [form for form in forms if not any("%" in tag for tag in form.tags)]
         else:
-            # Any predicate may be negated, but a shape that says so has the better claim to `!p`.
-            candidates = sorted(self._fitting(forms, statement.operands), key=_prefixes)
-            candidates = [one for one in candidates if _prefixes(one) == _prefixes(candidates[-1])]
+            names = {atom.text for atom in statement.operands.leaves()}
+            said = {one: _said(one, names) for one in self._fitting(forms, statement.operands)}
+            candidates = [one for one in said if said[one] == max(said.values())]
         if candidates:
             return min(candidates, key=_preference)
         if all(map(_is_illegal, forms)):
@@ -94,8 +97,12 @@ class Index:
                 yield Form(form.instruction, form.values, tuple(numbers))
 
     def _is_stray(self, atom: Atom, mnemonic: str) -> bool:
-        """Whether it may be a special register that the table lacks, with needs of its own."""
+        """Whether it looks like a special register, and so is none of the user's, as `%tmp` is."""
         if atom.register or not re.match("%[a-z]", atom.text):
+            return False
+        if atom.text not in self._special and not get_close_matches(
+            atom.text, self._special, 1, _RESEMBLANCE
+        ):
             return False
         axes = (axis for one in self.by_mnemonic[mnemonic] for axis in one.operand_axes)
         return any(not self._special.isdisjoint(axis.values) for axis in axes)
@@ -143,8 +150,10 @@ def _preference(form: Form) -> tuple[int, ...]:
     return _is_illegal(form), not form.is_legal, len(form.tags)
 
 
-def _prefixes(form: Form) -> int:
-    return sum(bool(one.prefix) for one in form.arguments.leaves())
+def _said(form: Form, names: Collection[str]) -> int:
+    """Any register may have `!` or any name, but a shape that says so has the better claim."""
+    arguments = form.arguments.leaves()
+    return sum(bool(one.prefix or (one.symbol and one.symbol.name in names)) for one in arguments)
 
 
 def _is_illegal(form: Form) -> bool:

@@ -28,6 +28,7 @@ MAX_VECTOR = 1024
 _SHAPE_KEYS = [field.name for field in fields(Shape)]
 _SYMBOL_KEYS = ("module", "before", "after")
 _RANGE = re.compile(r"\s*(-?\d{1,20})\.\.(-?\d{1,20})?(?:\s+step\s+([1-9]\d{0,19}))?\s*")
+_MULTIPLES = re.compile(r"\s*step\s+([1-9]\d{0,19})\s*")
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,17 @@ class OperandReader:
             prefix=node["prefix"].read(str, ""),
             descriptor=node["descriptor"].read(bool, False),
             floats=node["floats"].read(bool, True),
-            braces=node["braces"].read(bool, False),
+            braces=axes.lookup(node["braces"], lambda leaf: leaf.read(bool, False)),
             wider=axes.lookup(node["wider"], lambda leaf: leaf.read(bool, False)),
             sink=axes.lookup(node["sink"], lambda leaf: leaf.read(bool, False)),
             symbol=axes.lookup(node["symbol"], self._named_symbol) if node["symbol"] else None,
             parens=node["parens"].read(bool, False),
             suffix=node["suffix"].read(str, ""),
             takes=tuple(node["takes"].words()),
+            repeats=node["repeats"].read(bool, False),
+            indexed=axes.lookup(node["indexed"], lambda leaf: leaf.read(bool, False)),
+            offset=node["offset"].read(bool, True),
+            sampler=node["sampler"].read(bool, False),
         )
 
     def _register(self, node: Node, axes: Axes) -> str | Lookup[str]:
@@ -129,6 +134,8 @@ def read_immediates(node: Node) -> Immediates:
         return ANY if given else NONE
     if not isinstance(given, str):
         return Immediates(listed=(given,) if isinstance(given, int) else tuple(given))
+    if match := _MULTIPLES.fullmatch(given):
+        return Immediates(step=int(match[1]))
     if not (match := _RANGE.fullmatch(given)):
         node.fault(f'"{given}" is not a range; write "0..15", "0.." or "24..256 step 8"')
         return ANY

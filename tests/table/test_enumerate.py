@@ -59,6 +59,15 @@ def test_a_range_is_tried_at_both_ends_beyond_them_and_between_steps(op):
     assert {("n", 0), ("n", 9), ("n", 33), ("n", 40), ("x", 1)} <= legal.keys()
 
 
+def test_multiples_without_bounds_are_tried_between_steps_only(small_table):
+    op = small_table(ENTRY.replace("8..32 step 8", "step 8")).instructions["op"]
+    form = next(form for form in enumerate_forms(op) if form.id == "op.a1.b1+n")
+    faults = {edge.immediates[0]: edge.claim().illegal for _, edge in immediate_edges([form])}
+    assert {value for name, value in faults if name == "n"} == {7, 8, 9}
+    assert faults["n", 9] == "n must be a multiple of 8, not 9"
+    assert not any(form.with_immediate("n", value).claim().illegal for value in (-8, 0, 8))
+
+
 def test_the_only_operand_may_be_optional(small_table):
     table = small_table("""
 [instructions.op]
@@ -78,3 +87,16 @@ operands.n.shapes = { low = { imm = "0..3" }, high = { imm = "4..5" } }
 """)
     misses = [miss.form for _, miss in near_misses(table.forms("op"), table.index)]
     assert {form.immediates[0][1] for form in misses if form.claim().illegal} == {-1, 6}
+
+
+def test_of_special_registers_that_no_rule_tells_apart_only_the_first_is_paired(small_table):
+    table = small_table("""
+        [instructions.read]
+        syntax = "read.type sreg"
+        requires = { sm_80 = "*" }
+        axes.type = ["t1", "t2"]
+        operands.sreg.sregs = ["%a", "%b", "%c"]
+        rules.c = { when.sreg = "%c", requires = { sm_90 = "*" } }
+    """)
+    ids = [form.id for form in enumerate_forms(table.instructions["read"], limit=2)]
+    assert ids == ["read.t1+%a", "read.t1+%b", "read.t1+%c", "read.t2+%a", "read.t2+%c"]
