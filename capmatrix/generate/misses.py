@@ -32,5 +32,7 @@ def _write(control: Form, form: Form, index: Index) -> Written | None:
         statement = write_statement(form, operands_of=control)
     # A number beyond the range of one shape may be within that of another.
     shaped = all(name in form.choice for name, _ in form.immediates)
-    respelt = shaped and form.claim().illegal and index.has_legal(statement.text)
+    respelt = (
+        shaped and (not form.is_legal or form.claim().illegal) and index.has_legal(statement.text)
+    )
     return None if respelt else statement

@@ -1,8 +1,8 @@
 """A form: one spelling of an instruction with one operand shape."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
 from operator import and_, or_, sub
 
 from capmatrix.model.errors import either
@@ -50,7 +50,7 @@ class Form:
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         """The instruction's rules that match this form."""
-        return tuple(rule for rule in self.instruction.rules if holds(rule.when, self.choice))
+        return self.instruction.rules_for(self.values)
 
     @cached_property
     def amendments(self) -> tuple[Amendment, ...]:
@@ -62,7 +62,7 @@ class Form:
     @property
     def is_legal(self) -> bool:
         """Whether its values go together, whatever its immediates."""
-        return not any(rule.broken_by(self.choice) for rule in self.instruction.exclusions)
+        return not self.instruction.bans.holding(self.values)
 
     @cached_property
     def is_undefined(self) -> bool:
@@ -76,9 +76,6 @@ class Form:
                 return not one.takes_away
         return False
 
-    def with_value(self, index: int, value: str | None) -> "Form":
-        return Form(self.instruction, (*self.values[:index], value, *self.values[index + 1 :]))
-
     def with_immediate(self, name: str, value: int) -> "Form":
         form = Form(self.instruction, self.values, ((name, value),))
         # None of these depends on immediates, and a run makes a hundred thousand such forms.
@@ -89,22 +86,14 @@ class Form:
     def claim(self, release: Release | None = None) -> Claim:
         """What the table says of this form, with one release's quirks or with none."""
         amendments = [one for one in self.amendments if release and release in one.quirk.toolkits]
-        waived = {name for amendment in amendments for name in amendment.waives}
-        rules = [rule for rule in self.rules if rule.name not in waived]
-        rules += [amendment.rule for amendment in amendments]
-        requirement = reduce(and_, (r.requirement for r in rules if r.requirement is not None))
+        rules, claim = _of_rules(self.rules, *amendments)
+        is_suspect = amendments or self.immediates or not self.is_legal
+        if is_suspect and (illegal := next(self._faults(rules, amendments), None)):
+            return replace(claim, requirement=claim.requirement.grid.nowhere, illegal=illegal)
         if self.instruction.departures:
-            requirement = self._with_departures(requirement)
-        illegal = next(self._faults(rules, amendments), None)
-        return Claim(
-            requirement.grid.nowhere if illegal else requirement,
-            illegal=illegal,
-            undefined=None if illegal else next(self._undefined(rules), None),
-            quirks=tuple(amendment.quirk for amendment in amendments),
-            diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
-            unchecked=any(rule.unchecked for rule in rules),
-            crashes=any(rule.crashes for rule in rules),
-        )
+            claim = replace(claim, requirement=self._with_departures(claim.requirement))
+        undefined = next(self._undefined(rules), None)
+        return replace(claim, undefined=undefined) if undefined else claim
 
     def _with_departures(self, requirement: Requirement) -> Requirement:
         own = [one for one in self.instruction.departures if self.is_selected(one.selectors)]
@@ -176,6 +165,21 @@ class Form:
 
     def __repr__(self) -> str:
         return f"<Form {self.id}>"
+
+
+@lru_cache(maxsize=4096)
+def _of_rules(own: tuple[Rule, ...], *amendments: Amendment) -> tuple[list[Rule], Claim]:
+    """The rules that hold under the quirks, and what they claim of every form that they match."""
+    waived = {name for amendment in amendments for name in amendment.waives}
+    rules = [rule for rule in own if rule.name not in waived]
+    rules += [amendment.rule for amendment in amendments]
+    return rules, Claim(
+        reduce(and_, (rule.requirement for rule in rules if rule.requirement is not None)),
+        quirks=tuple(amendment.quirk for amendment in amendments),
+        diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
+        unchecked=any(rule.unchecked for rule in rules),
+        crashes=any(rule.crashes for rule in rules),
+    )
 
 
 def group_by_claim(forms: Iterable[Form], release: Release | None) -> dict[Claim, list[Form]]:

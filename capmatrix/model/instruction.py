@@ -8,6 +8,7 @@ from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation
 from capmatrix.model.operand import Argument, Choice, Group, Shape
 from capmatrix.model.rule import PRESENT, Amendment, Conditions, Departure, Rule, holds
+from capmatrix.model.sieve import Sieve, Values
 
 MANUAL = "https://docs.nvidia.com/cuda/parallel-thread-execution/index.html"
 
@@ -114,6 +115,29 @@ class Instruction:
     def exclusions(self) -> tuple[Rule, ...]:
         """The rules that make combinations illegal."""
         return tuple(rule for rule in self.rules if rule.restricts and not rule.undefined)
+
+    @cached_property
+    def bans(self) -> Sieve:
+        """A form is legal if none of these holds."""
+        axes = {axis.name: axis.values for axis in self.axes}
+        return Sieve(axes, [ban for rule in self.exclusions for ban in rule.bans(axes)])
+
+    @cached_property
+    def _whens(self) -> Sieve:
+        return Sieve({a.name: a.values for a in self.axes}, [rule.when for rule in self.rules])
+
+    def rules_for(self, values: Values) -> tuple[Rule, ...]:
+        bits = self._whens.holding(values)
+        return tuple([rule for bit, rule in enumerate(self.rules) if bits >> bit & 1])
+
+    @cached_property
+    def places(self) -> Mapping[str, list[int]]:
+        """For each word, the modifiers that have it."""
+        places: dict[str, list[int]] = {}
+        for index, axis in enumerate(self.modifiers):
+            for word in filter(None, axis.values):
+                places.setdefault(word, []).append(index)
+        return places
 
     @cached_property
     def barred(self) -> frozenset[tuple[str, str | None]]:

@@ -1,9 +1,10 @@
 """Rules: what some of an instruction's forms need, and which combinations do not exist."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import permutations
 from typing import TypeAlias
 
 from capmatrix.model.operand import Choice, Immediates
@@ -49,6 +50,20 @@ class Rule:
     @cached_property
     def axes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.when, *self.allowed, *self.same, *self.together]))
+
+    def bans(self, axes: Mapping[str, Sequence[str | None]]) -> Iterator[Conditions]:
+        """A form breaks the rule if one of these holds for it."""
+
+        def all_but(name: str, *values: str | None) -> frozenset[str | None]:
+            return frozenset(axes[name]).difference(values)
+
+        faults = [{name: all_but(name, *values)} for name, values in self.allowed.items()]
+        for first, other in permutations(self.same, 2):
+            faults += [{first: frozenset([one]), other: all_but(other, one)} for one in axes[first]]
+        for first, other in permutations(self.together, 2):
+            faults.append({first: frozenset([None]), other: all_but(other, None)})
+        for fault in faults:
+            yield {**self.when, **{n: own & self.when.get(n, own) for n, own in fault.items()}}
 
     def broken_by(self, choice: Choice) -> tuple[str, ...]:
         """The axes whose values cannot go together under this rule; empty if there are none."""

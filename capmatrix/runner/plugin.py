@@ -3,6 +3,7 @@
 It turns what a test found into its outcome, and attaches the findings to its report.
 """
 
+import gc
 from collections.abc import Generator
 from typing import Any
 
@@ -38,6 +39,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
+    # A run keeps millions of objects and makes few cycles. Looking for them took a fifth of it.
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000, 20, 20)
+    config.add_cleanup(lambda: gc.set_threshold(*usual))
     plugins = config.pluginmanager.get_plugins()
     collector = next((plugin for plugin in plugins if isinstance(plugin, Collector)), None)
     try:

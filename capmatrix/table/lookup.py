@@ -13,7 +13,7 @@ from capmatrix.model.requirement import Grid
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
 from capmatrix.table.fit import fit
-from capmatrix.table.legal import LegalValues
+from capmatrix.table.legal import legal_values
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
 
@@ -128,7 +128,7 @@ class Index:
             for instruction in self._instructions
             for axis in instruction.operand_axes
             if name in axis.values
-            for values in islice(LegalValues(instruction).having({axis.name: name}), 1)
+            for values in islice(legal_values(instruction, {axis.name: name}), 1)
         ]
         if readers:
             return min(readers, key=lambda form: form.opcode.count("."))
@@ -137,10 +137,9 @@ class Index:
 
     def _spelled(self, opcode: str) -> Iterator[Form]:
         """The forms with this opcode, legal or not, in every operand shape."""
-        for attempt in self._opcodes.attempts(opcode):
-            if attempt.fits:
-                for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes)):
-                    yield Form(attempt.instruction, attempt.values + shapes)
+        for attempt in self._opcodes.readings(opcode):
+            for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes)):
+                yield Form(attempt.instruction, attempt.values + shapes)
 
     def _unmatched(self, opcode: str) -> Miscombination:
         return Miscombination(opcode, self._opcodes.why_illegal(opcode), self._grid)

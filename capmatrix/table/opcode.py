@@ -1,6 +1,6 @@
 """Match an opcode's words to the axes of the entries that it could belong to."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -47,12 +47,18 @@ class Opcodes:
 
     def attempts(self, opcode: str) -> list[Attempt]:
         """One for each entry whose mnemonic starts the opcode, longest first."""
+        return [self._assign(*pair) for pair in self._entries(opcode)]
+
+    def readings(self, opcode: str) -> list[Attempt]:
+        """The attempts that fit."""
+        likely = (pair for pair in self._entries(opcode) if pair[0].places.keys() >= set(pair[1]))
+        return [attempt for pair in likely if (attempt := self._assign(*pair)).fits]
+
+    def _entries(self, opcode: str) -> Iterator[tuple[Instruction, list[str]]]:
         words = opcode.split(".")
-        return [
-            self._assign(instruction, words[length:])
-            for length in range(len(words), 0, -1)
-            for instruction in self.by_mnemonic.get(".".join(words[:length]), ())
-        ]
+        for length in range(len(words), 0, -1):
+            for instruction in self.by_mnemonic.get(".".join(words[:length]), ()):
+                yield instruction, words[length:]
 
     def caveat(self, mnemonic: str) -> str:
         """To end a message about what the table does not know."""
@@ -104,8 +110,8 @@ class Opcodes:
         left = []
         for word in words:
             kind = self._class(word)
-            for index in range(reached.get(kind, 0), len(values)):
-                if values[index] is None and word in instruction.modifiers[index].values:
+            for index in instruction.places.get(word, ()):
+                if values[index] is None and index >= reached.get(kind, 0):
                     values[index] = word
                     if kind:
                         reached[kind] = index + 1
