@@ -79,7 +79,14 @@ class Assembler:
         attempt: Callable[[Sequence[Written]], tuple[Answers, Assembly]],
     ) -> Answers:
         answers: Answers = {}
-        pending = [statements[start : start + size] for start in range(0, len(statements), size)]
+        by_kind: dict[object, list[Written]] = {}
+        for statement in statements:
+            by_kind.setdefault(statement.module_kind, []).append(statement)
+        pending = [
+            ones[start : start + size]
+            for ones in by_kind.values()
+            for start in range(0, len(ones), size)
+        ]
         while pending:
             batch = pending.pop()
             settled, assembly = attempt(batch)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from operator import and_
+from operator import and_, or_, sub
 
 from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation, Lowering
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.operand import Argument, Choice, Group, resolve
-from capmatrix.model.rule import PRESENT, Amendment, Rule, holds
+from capmatrix.model.requirement import Requirement
+from capmatrix.model.rule import PRESENT, Amendment, Rule, Selector, holds
 from capmatrix.model.target import Target
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
@@ -64,8 +65,16 @@ class Form:
         return not any(rule.broken_by(self.choice) for rule in self.instruction.exclusions)
 
     @cached_property
-    def _is_undefined(self) -> bool:
+    def is_undefined(self) -> bool:
         return any(self._undefined(self.rules))
+
+    def is_selected(self, selectors: Sequence[Selector]) -> bool:
+        """Whatever its immediates."""
+        plain = Form(self.instruction, self.values) if self.immediates else self
+        for one in reversed(selectors):
+            if (not one.ids or one.ids.match(plain.id)) and holds(one.when, self.choice):
+                return not one.takes_away
+        return False
 
     def with_value(self, index: int, value: str | None) -> "Form":
         return Form(self.instruction, (*self.values[:index], value, *self.values[index + 1 :]))
@@ -84,6 +93,8 @@ class Form:
         rules = [rule for rule in self.rules if rule.name not in waived]
         rules += [amendment.rule for amendment in amendments]
         requirement = reduce(and_, (r.requirement for r in rules if r.requirement is not None))
+        if self.instruction.departures:
+            requirement = self._with_departures(requirement)
         illegal = next(self._faults(rules, amendments), None)
         return Claim(
             requirement.grid.nowhere if illegal else requirement,
@@ -92,18 +103,24 @@ class Form:
             quirks=tuple(amendment.quirk for amendment in amendments),
             diagnostics=tuple(rule.diagnostic for rule in rules if rule.diagnostic),
             unchecked=any(rule.unchecked for rule in rules),
-            crashes=any(amendment.crashes for amendment in amendments),
+            crashes=any(rule.crashes for rule in rules),
         )
 
+    def _with_departures(self, requirement: Requirement) -> Requirement:
+        own = [one for one in self.instruction.departures if self.is_selected(one.selectors)]
+        gained = reduce(or_, (one.cells for one in own if one.gains), requirement)
+        return reduce(sub, (one.cells for one in own if not one.gains), gained)
+
     def expectations(self, target: Target, release: Release | None = None) -> list[Expectation]:
-        own = self.instruction.expectations
+        # To take the same PTX as another target says nothing of the machine code.
+        own = () if target.like else self.instruction.expectations
         return [one for one in own if one.applies(self.choice, target, release)]
 
     def lowering(self, target: Target, release: Release | None = None) -> Lowering | None:
         """What it becomes on a target that supports it, if the table says."""
         expectations = self.expectations(target, release)
         main = next((one for one in expectations if one.kind), None)
-        if main is None or main.kind is None or self._is_undefined:
+        if main is None or main.kind is None or self.is_undefined:
             return None
         checks = resolve(main.checks, self.choice)
         advisory = next((one.advisory for one in expectations if one.advisory), None)
@@ -115,7 +132,7 @@ class Form:
                 yield self._combination(axes)
         for amendment in amendments:
             if amendment.refused:
-                verb = "crashes on" if amendment.crashes else "refuses"
+                verb = "crashes on" if amendment.rule.crashes else "refuses"
                 yield f"CUDA {amendment.quirk.releases} {verb} it on every target"
         amended = {name: imm for amendment in amendments for name, imm in amendment.imm.items()}
         for argument, value in self._numbers():

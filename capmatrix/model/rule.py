@@ -1,5 +1,6 @@
 """Rules: what some of an instruction's forms need, and which combinations do not exist."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,6 +39,8 @@ class Rule:
     """What the manual says instead."""
     unchecked: bool = False
     """Set where the forms that it matches are known from ptxas alone, without a manual."""
+    crashes: bool = False
+    """Whether ptxas crashes on what the rule takes away, where it should give an error."""
 
     @cached_property
     def restricts(self) -> bool:
@@ -70,5 +73,22 @@ class Amendment:
     waives: frozenset[str] = frozenset()
     imm: Mapping[str, Immediates] = field(default_factory=dict)
     refused: bool = False
-    crashes: bool = False
-    """Whether ptxas crashes on what the quirk takes away, where it should give an error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Some of one instruction's forms."""
+
+    when: Conditions = field(default_factory=dict)
+    ids: re.Pattern[str] | None = None
+    takes_away: bool = False
+    """From what the selectors before it have selected."""
+
+
+@dataclass(frozen=True, eq=False)
+class Departure:
+    """Forms that a target gains or loses against the one that it is like."""
+
+    selectors: tuple[Selector, ...]
+    cells: Requirement
+    gains: bool

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from capmatrix.model.errors import CapmatrixError, suggestion
 
 T = TypeVar("T")
 
+DATA = Path(__file__).parent / "data"
 MAX_BYTES = 4 * 2**20
 
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
@@ -81,13 +82,14 @@ class Source:
         return self._lines.get(path, 1)
 
 
-@dataclass(frozen=True)
+# Not frozen: that would double the time to read the table.
+@dataclass(slots=True, eq=False)
 class Node:
     """A value in a file. One that the file lacks has the value None."""
 
     source: Source
     path: tuple[str, ...]
-    value: Any = field(compare=False)
+    value: Any
 
     @property
     def key(self) -> str:
@@ -98,6 +100,10 @@ class Node:
         keys = (key if re.fullmatch(r"[\w-]+", key) else f'"{key}"' for key in self.path)
         return f"{self.source.path}:{self.source.line(self.path)}: {'.'.join(keys)}"
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.source.path.parent == DATA
+
     def __bool__(self) -> bool:
         return self.value is not None
 
@@ -107,7 +113,7 @@ class Node:
 
     def __iter__(self) -> Iterator["Node"]:
         """The entries of a table."""
-        entries: dict[str, Any] = self.read(dict[str, Any], {})
+        entries = self.value if isinstance(self.value, dict) else self.read(dict[str, Any], {})
         return (self[key] for key in entries)
 
     def fault(self, message: str) -> None:
@@ -130,7 +136,7 @@ class Node:
         if self.value is None:
             return default
         try:
-            value: T = msgspec.convert(self.value, kind)
+            value: T = self.value if type(self.value) is kind else msgspec.convert(self.value, kind)
         except msgspec.ValidationError as error:
             message = re.sub(r"\w+", lambda word: _TOML_WORDS.get(word[0], word[0]), str(error))
             self.fault(message[0].lower() + message[1:].replace("`", "").split(" - at ")[0])

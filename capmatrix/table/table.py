@@ -1,9 +1,7 @@
 """The loaded table, and the questions that it answers."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from fnmatch import translate
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,8 +17,11 @@ from capmatrix.model.version import PtxVersion, Release, Span
 from capmatrix.table.enumerate import enumerate_forms
 from capmatrix.table.lookup import Index, Miscombination
 from capmatrix.table.opcode import UnknownMnemonic
+from capmatrix.table.patterns import selectors
 
 Subject: TypeAlias = Feature | Form | Miscombination
+
+_QUIRKS = "quirks:"
 
 TargetSpelling: TypeAlias = str | int | tuple[int, int] | Target
 
@@ -118,12 +119,14 @@ class Table:
         subject = self.subject(what)
         on = self.target(target)
         kit = None if toolkit is None else self.toolkit(toolkit)
-        if ptx is not None:
-            version = self.version(ptx)
-        else:
-            version = kit.newest_ptx if kit else self.grid.existing.versions(on)[-1]
         claim = subject.claim(kit.release if kit else None)
-        return judge(name_of(subject), claim, on, version, kit)
+        return judge(name_of(subject), claim, on, self.version_for(on, ptx, kit), kit)
+
+    def version_for(self, target: Target, ptx: object, toolkit: Toolkit | None) -> PtxVersion:
+        """`ptx`, or without one the toolkit's newest, or else the target's."""
+        if ptx is not None:
+            return self.version(ptx)
+        return toolkit.newest_ptx if toolkit else self.grid.existing.versions(target)[-1]
 
     def requirement(self, what: str | Form) -> Requirement:
         return self.subject(what).claim().requirement & self.grid.existing
@@ -138,6 +141,8 @@ class Table:
 
         A word that is several of these, as `tcgen05` is, selects the forms of all.
         """
+        if pattern.startswith(_QUIRKS):
+            return self._in_families_with_quirks(pattern.removeprefix(_QUIRKS))
         feature = self.feature(pattern)
         patterns = [*(feature.patterns if feature else ()), pattern.strip()]
         if forms := self.matching(patterns) or self._with_modifiers(pattern.strip()):
@@ -145,29 +150,25 @@ class Table:
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
-        return list(dict.fromkeys(form for pattern in patterns for form in self._matching(pattern)))
+        chosen = selectors(patterns, self.instructions).items()
+        return [form for one, own in chosen for form in self.forms_of(one) if form.is_selected(own)]
+
+    def _in_families_with_quirks(self, spelling: str) -> list[Form]:
+        toolkit = self.toolkit(spelling)
+        files = [
+            f"{one.family}.toml"
+            for one in self.instructions.values()
+            if any(toolkit.release in amendment.quirk.toolkits for amendment in one.amendments)
+        ]
+        if not files:
+            raise CapmatrixError(f"no instruction has a quirk in {toolkit}")
+        return self.matching(dict.fromkeys(files))
 
     def _with_modifiers(self, opcode: str) -> list[Form]:
         """For a name such as `mad.cc`, whose forms have other modifiers in between."""
         first, *words = opcode.split(".")
-        forms = self._matching(first) if words else []
+        forms = self.matching([first]) if words else []
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
-
-    def _matching(self, pattern: str) -> list[Form]:
-        """The forms of a file or an instruction with that name, or whose id starts or matches."""
-        if pattern.endswith(".toml"):
-            own = (one for one in self.instructions.values() if f"{one.family}.toml" == pattern)
-            return [form for one in own for form in self.forms_of(one)]
-        start = re.split(r"[*?\[+]", pattern)[0]
-        is_glob = bool(re.search(r"[*?\[]", pattern))
-        ids = re.compile(translate(pattern) if is_glob else re.escape(pattern) + r"(?:[.+]|::|$)")
-        return [
-            form
-            for name, one in self.instructions.items()
-            if name == pattern or one.mnemonic.startswith(start) or start.startswith(one.mnemonic)
-            for form in self.forms_of(one)
-            if name == pattern or ids.match(form.id)
-        ]
 
     def _unknown(self, word: str, what: str) -> CapmatrixError:
         if word in self.instructions:

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import pytest
 
+from capmatrix.generate.misses import near_misses
 from capmatrix.table.enumerate import enumerate_forms, illegal_neighbours, immediate_edges
 
 ENTRY = """
@@ -56,6 +57,36 @@ def test_a_range_is_tried_at_both_ends_beyond_them_and_between_steps(op):
     legal = {edge.immediates[0]: not edge.claim().illegal for _, edge in immediate_edges([form])}
     assert {number for number, ok in legal.items() if ok} == {("n", 8), ("n", 32)}
     assert {("n", 0), ("n", 9), ("n", 33), ("n", 40), ("x", 1)} <= legal.keys()
+
+
+def test_multiples_without_bounds_are_tried_between_steps_only(small_table):
+    op = small_table(ENTRY.replace("8..32 step 8", "step 8")).instructions["op"]
+    form = next(form for form in enumerate_forms(op) if form.id == "op.a1.b1+n")
+    faults = {edge.immediates[0]: edge.claim().illegal for _, edge in immediate_edges([form])}
+    assert {value for name, value in faults if name == "n"} == {7, 8, 9}
+    assert faults["n", 9] == "n must be a multiple of 8, not 9"
+    assert not any(form.with_immediate("n", value).claim().illegal for value in (-8, 0, 8))
+
+
+def test_the_only_operand_may_be_optional(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op {n,}"
+requires = { sm_80 = "*" }
+operands.n = { imm = true }
+""")
+    assert [table.index.find(text).id for text in ("op;", "op 1;")] == ["op", "op+n+n=1"]
+
+
+def test_a_number_that_another_shape_takes_is_no_near_miss(small_table):
+    table = small_table("""
+[instructions.op]
+syntax = "op n"
+requires = { sm_80 = "*" }
+operands.n.shapes = { low = { imm = "0..3" }, high = { imm = "4..5" } }
+""")
+    misses = [miss.form for _, miss in near_misses(table.forms("op"), table.index)]
+    assert {form.immediates[0][1] for form in misses if form.claim().illegal} == {-1, 6}
 
 
 def test_of_special_registers_that_no_rule_tells_apart_only_the_first_is_paired(small_table):

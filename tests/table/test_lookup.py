@@ -45,6 +45,22 @@ def _says(statement, target):
         return False
 
 
+def test_what_an_incomplete_mnemonic_lacks_is_unknown_and_not_illegal(small_table):
+    entries = """
+    [instructions.one]
+    syntax = "op.mode{.x}"
+    axes.mode = ["a"]
+    requires = "always"
+    [instructions.other]
+    syntax = "op.mode"
+    axes.mode = ["b"]
+    requires = "always"
+    """
+    assert "is illegal" in small_table(entries).supports("op.b.x", "sm_90").reason
+    with pytest.raises(CapmatrixError, match="only some forms of op"):
+        small_table('    incomplete = ["op"]' + entries).supports("op.b.x", "sm_90")
+
+
 PIECES = ["redux.sync", "mma", ".min", ".f32", " ", "%f0", "%r1", ",", "[", "]", "{", "}", "|", "+"]
 
 
@@ -57,3 +73,30 @@ def test_a_name_is_the_users_register_unless_it_resembles_a_special_one(table):
     assert table.subject("cvt.u32.u64 %r0, %tmp;").id == "cvt.u32.u64"
     with pytest.raises(CapmatrixError, match="did you mean %laneid"):
         table.subject("mov.u32 %r0, %lane_id;")
+
+
+@pytest.mark.parametrize(
+    ("written", "form"),
+    [
+        ("$L_0: .branchtargets a, b, c;", ".branchtargets"),
+        ("call (%r1), f, (x, 3);", "call+ret-param=register+param-list=register"),
+        ("tex.a1d.v4.u32.f32 {a, b, c, d}, [t, {%r1, %f1}];", "tex.a1d.v4.u32.f32"),
+        ("suld.b.1d.b32.trap {%r0}, [%rd1, %r1];", "suld.b.1d.b32.trap"),
+        (".section .debug_info { .b8 1, -2 }", ".section+lines=negative"),
+    ],
+)
+def test_lists_and_coordinates(table, written, form):
+    assert replace(table.index.find(written), immediates=()).id == form
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ".visible .global .attribute(.managed) .u32 x;",
+        "tex.a1d.v4.u32.f32 {a, b, c, d}, [t, {%f0, %f1}];",
+        "txq.width.b32 %r0, [%rd0+16];",
+    ],
+)
+def test_what_only_resembles_them_is_unknown(table, written):
+    with pytest.raises(CapmatrixError, match="not with these operands"):
+        table.index.find(written)

@@ -1,0 +1,50 @@
+"""Read what a target that is `like` another gains and loses against it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from capmatrix.model.instruction import Instruction
+from capmatrix.model.rule import Departure
+from capmatrix.model.target import target_name
+from capmatrix.model.version import Span
+from capmatrix.table.enumerate import enumerate_forms
+from capmatrix.table.patterns import selectors
+from capmatrix.table.platforms import Platforms, Section
+from capmatrix.table.source import Node
+
+
+def with_departures(
+    instructions: Mapping[str, Instruction],
+    platforms: Platforms,
+    targets: Section,
+    features: Section,
+) -> dict[str, Instruction]:
+    found: dict[Instruction, list[Departure]] = {}
+    forms = cache(enumerate_forms)
+    for node in (node for node in targets.values() if node["like"]):
+        target = platforms.targets[target_name(node.key)]
+        for key, patterns, span in _lists(node, platforms):
+            for word in patterns.words():
+                of_feature = features[word]["forms"].words() if word in features else []
+                chosen = selectors([*of_feature, word], instructions).items()
+                if not any(form.is_selected(own) for one, own in chosen for form in forms(one)):
+                    patterns.unknown(word, "a pattern of any form", [*features, *instructions])
+                cells = platforms.grid.exactly({target: span})
+                for one, own in chosen:
+                    found.setdefault(one, []).append(Departure(tuple(own), cells, key == "gains"))
+    return {
+        name: replace(one, departures=tuple(found[one])) if one in found else one
+        for name, one in instructions.items()
+    }
+
+
+def _lists(target: Node, platforms: Platforms) -> Iterator[tuple[str, Node, Span]]:
+    """Each key has a list of patterns, or a table of such lists by ranges of PTX versions."""
+    for node in (target["gains"], target["loses"]):
+        if not isinstance(node.value, dict):
+            yield node.key, node, Span()
+            continue
+        for entry in node:
+            if span := platforms.versions(entry, entry.key):
+                yield node.key, entry, span
