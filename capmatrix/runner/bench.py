@@ -74,6 +74,7 @@ class Bench:
     ptxas: Ptxas
     _families: dict[str, Family] = field(default_factory=dict)
     _assemblers: dict[Cell, Assembler] = field(default_factory=dict)
+    _hosts: dict[Requirement, list[Target]] = field(default_factory=dict)
     _controls: dict[Written, Answer] = field(default_factory=dict)
 
     @cached_property
@@ -99,6 +100,13 @@ class Bench:
 
     def supported(self, claim: Claim) -> Requirement:
         return claim.requirement & self.toolkit.builds
+
+    def hosts(self, claim: Claim) -> list[Target]:
+        """The run's targets on which it is supported."""
+        cells = self.supported(claim)
+        if cells not in self._hosts:
+            self._hosts[cells] = [target for target in self.plan.targets if cells.versions(target)]
+        return self._hosts[cells]
 
     def family(self, name: str) -> Family:
         if name not in self._families:

@@ -10,6 +10,7 @@ from capmatrix.generate.statement import Written, write_statement
 from capmatrix.host.batch import ACCEPTED, ASSEMBLED, Answers
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
+from capmatrix.model.target import Target
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
 from capmatrix.reference.registry import variants
@@ -58,15 +59,21 @@ def check_gating(record: Record, family: str) -> None:
 
 def check_illegal(record: Record, family: str) -> None:
     """What is one value away from a supported form, and illegal, is refused. So is a number
-    just outside an operand's range, while the ends of the range are accepted."""
+    just outside an operand's range, while the ends of the range are accepted.
+
+    That is tried on one of the form's targets; on all with `--full`, or where a quirk applies.
+    """
     bench, target = record.bench, record.target
     misses = _near_misses(bench, family)
     by_version: dict[PtxVersion, dict[Written, tuple[Claim, Written]]] = {}
     for cohort in bench.family(family).cohorts:
         for ptx in bench.supported(cohort.claim).versions(target)[-1:]:
+            hosts, pairs = bench.hosts(cohort.claim), by_version.setdefault(ptx, {})
             for control in cohort.statements:
+                every = bench.plan.options.full or _host(control.form, hosts) == target
                 for miss, claim in misses.get(control.form, ()):
-                    by_version.setdefault(ptx, {}).setdefault(miss, (claim, control))
+                    if every or claim.quirks:
+                        pairs.setdefault(miss, (claim, control))
     for ptx, pairs in sorted(by_version.items()):
         by_claim: dict[Claim, list[Written]] = {}
         for miss, (claim, _) in pairs.items():
@@ -84,15 +91,13 @@ def build_forms(record: Record, family: str) -> None:
     by_version: dict[PtxVersion, Claims] = {}
     represented: set[Instruction] = set()
     for cohort in bench.family(family).cohorts:
-        supported = bench.supported(cohort.claim)
-        hosts = [one for one in bench.plan.targets if supported.versions(one)]
+        supported, hosts = bench.supported(cohort.claim), bench.hosts(cohort.claim)
         if target not in hosts:
             continue
         chosen = []
         for statement in cohort.statements:
             form = statement.form
-            # By the id alone, so that adding a form moves no other to another target.
-            is_host = hosts[zlib.crc32(form.id.encode()) % len(hosts)] == target
+            is_host = _host(form, hosts) == target
             if bench.plan.options.full or is_host or form.instruction not in represented:
                 represented.add(form.instruction)
                 chosen.append(statement)
@@ -102,6 +107,11 @@ def build_forms(record: Record, family: str) -> None:
             by_version.setdefault(supported.versions(target)[-1], []).append((cohort.claim, chosen))
     for ptx, claims in sorted(by_version.items()):
         record.hold(ptx, claims, bench.assembler(target, ptx).build(_statements(claims)))
+
+
+def _host(form: Form, hosts: Sequence[Target]) -> Target:
+    # By the id alone, so that adding a form moves no other to another target.
+    return hosts[zlib.crc32(form.id.encode()) % len(hosts)]
 
 
 def _check(
