@@ -236,7 +236,7 @@ class Shape:
             floats=self.floats,
             wider=resolve(self.wider, choice),
             sink=resolve(self.sink, choice),
-            symbol=resolve(self.symbol, choice) if self.symbol else None,
+            symbol=resolve(self.symbol, choice),
             parens=self.parens,
             suffix=self.suffix,
             takes=self.takes,
