@@ -127,12 +127,14 @@ class Run:
 def run(tmp_path):
     """`capmatrix run`, as a user starts it."""
 
-    def start(*args, env=None, program=(sys.executable, "-m", "capmatrix"), workers=1):
+    def start(*args, env=None, program=(sys.executable, "-m", "capmatrix"), workers=1, sass=False):
         # These tests must find the same on a machine with a GPU.
         environment = {
             **os.environ,
             "CAPMATRIX_PTXAS": "",
             "CUDA_VISIBLE_DEVICES": "",
+            # nvdisasm takes most of a second to start.
+            "CAPMATRIX_NVDISASM": "" if sass else "none",
             **(env or {}),
         }
         shutil.rmtree(tmp_path / "capmatrix-results", ignore_errors=True)

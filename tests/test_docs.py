@@ -61,7 +61,7 @@ def test_the_example_suite_is_the_one_that_is_tested():
 
 
 def test_the_example_test_file_passes(run, table_file):
-    done = run(table_file(blocks("ptx", ROOT / "docs/files.md")[0], "example.ptx"))
+    done = run(table_file(blocks("ptx", ROOT / "docs/files.md")[0], "example.ptx"), sass=True)
     assert (done.status, done.results["summary"]["file_cases"]) == (0, 4), done.output
 
 

@@ -50,20 +50,19 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_run_works_as_in_the_checkout_and_says_how_to_get_a_ptxas(
-    package, source, tmp_path, run, ptxas
-):
+def test_run_works_as_in_the_checkout_and_says_how_to_get_a_ptxas(source, tmp_path, run, ptxas):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
-    call(tmp_path / "venv/bin/pip", "install", "--no-compile", package(source))
-    shutil.rmtree(source)
+    install = [tmp_path / "venv/bin/pip", "install", "--no-compile"]
     program = [tmp_path / "venv/bin/capmatrix"]
-
+    url, built = git_url(source), wheel(source)
     expected = run(*ONLY).results
-    installed = run(*ONLY, "--ptxas", ptxas.path, program=program, workers=2)
-    assert installed.status == 0, installed.output
-    for key in ("summary", "evidence", "matrices"):
-        assert installed.results[key] == expected[key]
+    for package, workers in (([built], 2), (["--no-deps", "--force-reinstall", url], 1)):
+        call(*install, *package)
+        installed = run(*ONLY, "--ptxas", ptxas.path, program=program, workers=workers)
+        assert installed.status == 0, installed.output
+        for key in ("summary", "evidence", "matrices"):
+            assert installed.results[key] == expected[key]
+    shutil.rmtree(source)
 
     nothing = {"PATH": "", "CUDA_HOME": "", "CUDA_PATH": ""}
     bare = run(*ONLY, program=program, env=nothing)

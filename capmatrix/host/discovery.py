@@ -81,6 +81,8 @@ def toolkit_named(name: str) -> Wanted | None:
 
 def find_nvdisasm(ptxas: Ptxas) -> Nvdisasm | None:
     """The one that the user names, else the toolkit's own, else the first in sight."""
+    if os.environ.get("CAPMATRIX_NVDISASM", "").lower() == "none":
+        return None
     found = list(_unnamed("nvdisasm"))
     named = [one for one in found if one.origin == "CAPMATRIX_NVDISASM"]
     beside = ptxas.path.with_name(_file_name("nvdisasm"))

@@ -96,6 +96,8 @@ class Instruction:
     departures: tuple[Departure, ...] = ()
     ending: str = ";"
     """Some directives have none."""
+    short_addresses: bool = False
+    """Whether ptxas builds it with a generic or global address in a 32-bit register."""
     limit: int | None = None
     """Its own bound on the forms that are generated whole."""
 

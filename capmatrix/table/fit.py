@@ -45,6 +45,18 @@ def fit(
     return _scalar(expected, given, special)
 
 
+def with_long_addresses(operands: Group[Atom]) -> Group[Atom]:
+    """As if each address that is in a 32-bit register were in a 64-bit one."""
+
+    def lengthened(item: Atom | Group[Atom]) -> Atom | Group[Atom]:
+        match item:
+            case Group("[", [Atom(register="b32") as address]):
+                return Group("[", (replace(address, register="b64"),))
+        return item
+
+    return Group(operands.kind, tuple(map(lengthened, operands.items)))
+
+
 def _all(parts: list[Numbers | None]) -> Numbers | None:
     if None in parts:
         return None

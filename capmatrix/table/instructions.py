@@ -21,7 +21,7 @@ from capmatrix.table.syntax import Word, parse_syntax
 
 _PARTS = ("axes", "operands", "rules", "kernel", "sass")
 _OWN_KEYS = (
-    *("mnemonic", "manual", "reference", "uses", "limit"),
+    *("mnemonic", "manual", "reference", "uses", "limit", "short-addresses"),
     *("removed", "diagnostic", "differs", "unchecked"),
 )
 _QUIRK_KEYS = ("when", "only", "never", "same", "together", "requires", "removed", "diagnostic")
@@ -71,6 +71,7 @@ class InstructionReader:
                 read_expectation(one, axes, self.platforms, self.values)
                 for one in parts["sass"].values()
             ),
+            short_addresses=node["short-addresses"].read(bool, False),
             ending=syntax.ending,
             limit=node["limit"].read(Annotated[int, Meta(ge=1, le=FORM_LIMIT)], None),
         )

@@ -33,7 +33,8 @@ _SECTIONS = (
 def builtin_table() -> Table:
     """From the cache while neither its files nor the code that reads them has changed."""
     files = sorted(DATA.glob("*.toml"))
-    code = sorted([*DATA.parent.glob("*.py"), *DATA.parents[1].glob("model/*.py")])
+    package = Path(__file__).parents[1]
+    code = sorted([*package.glob("table/*.py"), *package.glob("model/*.py")])
     key = b"\0".join([*(path.read_bytes() for path in files + code), *map(bytes, files)])
     # One file for each installation, so that two do not keep replacing each other's.
     installation = hashlib.sha256(bytes(DATA) + sys.version.encode()).hexdigest()[:16]

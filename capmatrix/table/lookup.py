@@ -12,7 +12,7 @@ from capmatrix.model.operand import Group, MissingCase
 from capmatrix.model.requirement import Grid
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
-from capmatrix.table.fit import fit
+from capmatrix.table.fit import fit, with_long_addresses
 from capmatrix.table.legal import legal_values
 from capmatrix.table.opcode import Opcodes
 from capmatrix.table.statement import Atom, Statement, parse_statement
@@ -91,6 +91,8 @@ class Index:
         for form in forms:
             try:
                 numbers = fit(form.arguments, operands, special)
+                if numbers is None and form.instruction.short_addresses:
+                    numbers = fit(form.arguments, with_long_addresses(operands), special)
             except MissingCase:
                 continue
             if numbers is not None:

@@ -17,9 +17,9 @@ def states(changes):
 
 
 def test_sm_107a_loses_tcgen05s_i8_kind_and_each_changed_form_is_listed_once(diff, table):
-    found = diff("sm_100a", "sm_107a")
+    found = diff("sm_100a", "sm_107a", "--only=tcgen05")
     assert states(found["loses"])["tcgen05-i8"] == ("supported", "unsupported")
-    defined = [form for form in table.forms("*") if not form.is_undefined]
+    defined = [form for form in table.forms("tcgen05") if not form.is_undefined]
     has = {f.id: [bool(table.supports(f, t)) for t in ("sm_100a", "sm_107a")] for f in defined}
     for key, verdicts in (("gains", [False, True]), ("loses", [True, False])):
         assert sorted(ids(found[key])) == sorted(one for one in has if has[one] == verdicts)

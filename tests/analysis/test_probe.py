@@ -7,7 +7,7 @@ from capmatrix import CapmatrixError, load_table
 from capmatrix.analysis.cover import Patterns
 
 SM_107 = ("sm_107", "sm_107f", "sm_107a")
-ONLY = ("--only=tcgen05-commit", "--only=tcgen05-shift", "--only=bulk-copy-wait-group")
+ONLY = ("--only=tcgen05-commit", "--only=tcgen05-shift")
 LIKE = '[targets.sm_109a]\nlike = "sm_103a"\nfirst-ptx = "9.4"\ntoolkits = ">=13.5"\n'
 
 

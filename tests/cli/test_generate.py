@@ -2,10 +2,16 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 FP8 = "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32"
+
+
+@pytest.fixture
+def run(run):
+    return partial(run, sass=True)
 
 
 def contents(folder):

@@ -97,7 +97,7 @@ def test_env_lists_each_toolkit_with_what_it_enables(cli, ptxas, old_ptxas):
     by_path = {one["path"]: one for one in found}
     assert [one["path"] for one in found if one["preferred"]] == [str(old_ptxas.path)]
     assert "sm_101a" in by_path[str(old_ptxas.path)]["toolkit"]["targets"]
-    assert by_path[str(ptxas.path)]["lacks"] == []
+    assert by_path[str(ptxas.path)]["lacks"] == ["cvta-32", "mad-legacy", "wmma-unaligned"]
 
 
 def test_env_names_a_broken_ptxas(cli):

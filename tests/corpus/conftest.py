@@ -77,6 +77,9 @@ _INCIDENTAL = re.compile(
       | \b(?:_Z|__internal|__nv_)\w+ | (?<=[-+])\d+(?=\]) | (?<=\b0[fd])[\dA-F]{8,16}
     """
 )
+# Without this option ptxas takes a sampler for the coordinates.
+_SAMPLERS = ", texmode_independent"
+_WITH_SAMPLER = re.compile(r"(?:tex|tld4)\..*\[[%\w]+, [%\w]+, ")
 _BAD_KERNEL = ".entry {}() {{ not_an_instruction; }}"
 
 
@@ -119,11 +122,11 @@ class Listing:
     statements: dict[int, str] = field(default_factory=dict)
     """By index into the lines."""
 
-    def errors(self, ptxas, cell, without=()):
+    def errors(self, ptxas, cell, without=(), option=""):
         """ptxas's first error for each statement, or None where it has none."""
         # After an error ptxas only checks, which is fast: hence the first bad kernel.
         # It stops reading at a syntax error, so silence proves nothing until it refuses the last.
-        before = [f".version {cell.ptx}", f".target {cell.target}", ".address_size 64"]
+        before = [f".version {cell.ptx}", f".target {cell.target}{option}", ".address_size 64"]
         before.append(_BAD_KERNEL.format("first_"))
         lines = [
             "" if self.statements.get(index) in without else line
@@ -165,11 +168,16 @@ def evidence(modules, binaries, cells):
     """For each distinct statement, ptxas's error in each cell, or None where it has none."""
     found = defaultdict(dict)
     for listing in listings(modules):
+        sampling = set(filter(_WITH_SAMPLER.match, listing.statements.values()))
         for release in ("13.5", "12.9"):
             # What is newer than a ptxas is a syntax error to it, and each costs another process.
             without = {s for s in listing.statements.values() if _needs_ptx_9(found[s])}
             for cell in (cell for cell in cells if cell.toolkit == release):
-                for statement, error in listing.errors(binaries[release], cell, without).items():
+                errors = listing.errors(binaries[release], cell, without | sampling)
+                if sampling:
+                    others = {*listing.statements.values()} - sampling
+                    errors |= listing.errors(binaries[release], cell, others, _SAMPLERS)
+                for statement, error in errors.items():
                     found[statement][cell] = error
     return dict(found)
 

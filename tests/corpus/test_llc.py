@@ -38,8 +38,6 @@ INVALID = r"""(?x)
     lg2\.approx\.f64 | (setp\.\w+|fma\.rn)\.(ftz|sat).*\.bf16 | sust\.p\..*\.b(8|16)
   # llc passes on any count of threads.
   | bar(rier)?\.(sync|arrive|red).*,\ 1(,\ %p\d)?;
-  # With a sampler, these need `.target texmode_independent`.
-  | tex\.(grad\.a[12]d|level\.3d|a?cube)\..*\[[%\w]+,\ [%\w]+,
 """
 """What llc 22 emits and ptxas refuses."""
 

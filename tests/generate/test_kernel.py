@@ -1,8 +1,11 @@
 import re
+from collections import Counter
 from dataclasses import replace
 
 from capmatrix.generate.module import kernel_module
 from capmatrix.generate.statement import write_statement
+
+COMMON_TO_ALL = ("mov", "cvt", "cvta", "ld", "st", "st.async")
 
 
 def code(sass):
@@ -23,6 +26,12 @@ def disassemble(statements, target, ptx, ptxas, nvdisasm, tmp_path):
     return [kernels[name] for name in module.kernels], assembly.output
 
 
+def _adds_nothing(form, kernel, blank):
+    """No new kind of instruction; or, for what every kernel does itself, not one more."""
+    kinds = Counter if form.instruction.mnemonic in COMMON_TO_ALL else set
+    return kinds(kernel) <= kinds(blank)
+
+
 def test_no_instruction_with_operands_is_optimised_away(table, ptxas, nvdisasm, tmp_path):
     by_cell = {}
     for instruction in table.instructions.values():
@@ -34,13 +43,15 @@ def test_no_instruction_with_operands_is_optimised_away(table, ptxas, nvdisasm, 
         if write_statement(form).bindings or instruction.mnemonic.startswith("setmaxnreg"):
             cell = target.name, cells.versions(target)[-1]
             by_cell.setdefault(cell, []).append(write_statement(form))
+    lost = []
     for cell, statements in by_cell.items():
         kept, said = disassemble(statements, *cell, ptxas, nvdisasm, tmp_path)
         blanks = [replace(statement, text="") for statement in statements]
         without, _ = disassemble(blanks, *cell, ptxas, nvdisasm, tmp_path)
         pairs = zip(statements, kept, without, strict=True)
-        assert [s.form.id for s, one, other in pairs if set(one) <= set(other)] == []
+        lost += [s.form.id for s, one, other in pairs if _adds_nothing(s.form, one, other)]
         assert not re.search(r"C75\d\d", said)
+    assert lost == []
 
 
 def test_every_shuffle_and_vote_survives(table, ptxas, nvdisasm, tmp_path):

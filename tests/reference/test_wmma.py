@@ -88,7 +88,7 @@ def multiply(choice, a, b, c):
 
 @pytest.fixture(scope="module")
 def forms(table):
-    return [form for form in table.forms("wmma.*") if variants(form)]
+    return [form for form in table.forms("wmma.*.aligned.*") if variants(form)]
 
 
 def test_every_form_passes_with_partners_that_work_wherever_it_does(table, forms):
@@ -133,6 +133,6 @@ def test_a_fault_in_the_one_form_is_noticed(table, form, fault):
 
 
 def test_only_satfinite_on_floats_has_a_meaning_and_no_reference(table):
-    meaningful = [form for form in table.forms("wmma.*") if not form.claim().undefined]
+    meaningful = [form for form in table.forms("wmma.*.aligned.*") if not form.claim().undefined]
     lacking = {form for form in meaningful if why_not_executed(form)}
     assert lacking == set(table.forms("wmma-satfinite"))

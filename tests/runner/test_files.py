@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -22,6 +23,11 @@ KERNEL = """\
 """
 ON_80 = "// TARGETS: sm_80\n"
 BLOCK = "// begin generated checks: REDUX S2R STG\n// end generated checks\n"
+
+
+@pytest.fixture
+def run(run):
+    return partial(run, sass=True)
 
 
 def before_redux(comment, statement="redux.sync.add.u32"):

@@ -135,7 +135,8 @@ def test_a_wrong_range_fails_at_its_end(run_entry, numbers, wrong):
 
 
 def test_a_combination_that_is_wrongly_called_illegal_fails(run_entry):
-    text = ENTRY.replace("shf.l.", "shf.way.") + 'axes.way = ["l", "r"]\n'
+    text = ENTRY.replace('"shf.l"', '"shf.l", "shf.r"').replace("shf.l.", "shf.way.")
+    text += 'axes.way = ["l", "r"]\n'
     done = run_entry(text + 'rules.wrong = { when.way = "r", only.mode = "clamp" }')
     assert {form for form, _, _ in done.cells} == {"shf.r.wrap.b32"}
 
@@ -193,7 +194,8 @@ def test_a_wrong_first_version_of_a_target_fails(run, tmp_path):
     wrong = text.replace('sm_90a = { first-ptx = "8.0"', 'sm_90a = { first-ptx = "8.1"')
     (tmp_path / "data").mkdir()
     (tmp_path / "data/targets.toml").write_text(wrong)
-    (tmp_path / "data/warp.toml").write_text((DATA / "warp.toml").read_text())
+    for name in ("warp.toml", "modifiers.toml"):
+        (tmp_path / "data" / name).write_text((DATA / name).read_text())
     code = (
         "import pathlib, capmatrix.table.load as load; load.DATA = pathlib.Path('data');"
         "import capmatrix.__main__"

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -14,6 +15,11 @@ operands.d = { reg = "f32", io = "out" }
 operands.a = { reg = "f32" }
 sass.all = { kind = "native", becomes = "MUFU", check = "CHECK: MUFU.TANH" }
 """
+
+
+@pytest.fixture
+def run(run):
+    return partial(run, sass=True)
 
 
 def test_fp8_mma_is_native_on_ada_and_consumer_blackwell_only(cli):

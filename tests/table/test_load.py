@@ -149,7 +149,8 @@ def test_a_users_target_gets_what_its_family_has(table_with):
 
 
 def test_an_entry_that_we_have_too_needs_replaces(table_with):
-    mine = GOOD.replace("instructions.tanh", "instructions.mine")
+    mine = GOOD.replace("instructions.tanh", "instructions.mine").replace("{.ftz}", "")
+    mine = mine.replace("requires =", 'mnemonic = "tanh"\nrequires =', 1)
     with pytest.raises(TableError, match=r"is also a form of \S+; .*replaces"):
         table_with(mine)
     table = table_with('replaces = ["tanh"]\n' + mine)
