@@ -35,7 +35,10 @@ def _adds_nothing(form, kernel, blank):
 def test_no_instruction_with_operands_is_optimised_away(table, ptxas, nvdisasm, tmp_path):
     by_cell = {}
     for instruction in table.instructions.values():
-        form = table.forms_of(instruction)[0]
+        # Every kernel reads %tid.x for itself.
+        forms = (one for one in table.forms_of(instruction) if "%tid.x" not in one.id)
+        if (form := next((one for one in forms if not one.is_undefined), None)) is None:
+            continue
         cells = form.claim().requirement & table.toolkit("13.5").builds
         if not cells.targets:
             continue
