@@ -123,11 +123,19 @@ class Run:
         return next(group["cells"] for group in self.results["evidence"] if form in group["forms"])
 
 
-@pytest.fixture
-def run(tmp_path):
-    """`capmatrix run`, as a user starts it."""
+@pytest.fixture(scope="session")
+def warm():
+    command = [sys.executable, "-P", Path(__file__).with_name("warm.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as server:
+        yield server
 
-    def start(*args, env=None, program=(sys.executable, "-m", "capmatrix"), workers=1, sass=False):
+
+@pytest.fixture
+def run(tmp_path, tmp_path_factory, warm):
+    """`capmatrix run` in a process of its own; with `program`, as a user starts it."""
+
+    def start(*args, env=None, program=None, workers=1, sass=False):
         # These tests must find the same on a machine with a GPU.
         environment = {
             **os.environ,
@@ -138,17 +146,18 @@ def run(tmp_path):
             **(env or {}),
         }
         shutil.rmtree(tmp_path / "capmatrix-results", ignore_errors=True)
-        done = subprocess.run(
-            [*program, "run", f"-n{workers}", *map(str, args)],
-            cwd=tmp_path,
-            env=environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=300,
-        )
-        assert "Traceback" not in done.stdout, done.stdout
-        return Run(done.returncode, done.stdout, tmp_path)
+        arguments = ["run", f"-n{workers}", *map(str, args)]
+        output = tmp_path_factory.mktemp("run") / "output"
+        if program:
+            with output.open("w") as said:
+                settings = {"cwd": tmp_path, "env": environment, "stdout": said, "stderr": said}
+                status = subprocess.call([*program, *arguments], timeout=300, **settings)
+        else:
+            print(json.dumps([arguments, str(tmp_path), environment, str(output)]), file=warm.stdin)
+            status = int(warm.stdout.readline())
+        text = output.read_text()
+        assert "Traceback" not in text, text
+        return Run(status, text, tmp_path)
 
     return start
 

@@ -50,6 +50,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.slow
 def test_run_works_as_in_the_checkout_and_says_how_to_get_a_ptxas(source, tmp_path, run, ptxas):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     install = [tmp_path / "venv/bin/pip", "install", "--no-compile"]

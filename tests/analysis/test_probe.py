@@ -67,6 +67,7 @@ def test_a_known_ptxas_leaves_nothing_to_write(probe, ptxas, tmp_path):
     assert (status, found["targets"], list(tmp_path.iterdir())) == (0, [], [])
 
 
+@pytest.mark.slow
 def test_a_new_release_is_measured_and_what_no_file_can_say_is_reported(
     probe, future_ptxas, tmp_path
 ):

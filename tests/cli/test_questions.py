@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from capmatrix.table.source import DATA
+
 HOSTILE = """
 [features."=1+1|<b>[red]"]
 summary = "s"
@@ -85,8 +87,10 @@ def test_a_feature_is_partial_where_a_form_outside_its_core_is_missing(cli, tabl
     assert support == ["unsupported", "partial", "supported"]
 
 
-def test_a_users_names_stay_text(cli, table_file):
-    question = ["matrix", "--table", table_file(HOSTILE), "--target=90"]
+def test_a_users_names_stay_text(cli, small_table, monkeypatch):
+    table = small_table((DATA / "warp.toml").read_text() + HOSTILE)
+    monkeypatch.setattr("capmatrix.cli.matrix.load_table", lambda files: table)
+    question = ["matrix", "--target=90"]
     assert "=1+1|<b>[red] " in cli(*question).output
     assert r"| =1+1\|\<b\>\[red\] |" in cli(*question, "--format=markdown").output
     assert list(csv.reader(io.StringIO(cli(*question, "--format=csv").output)))[1][0][:2] == "'="

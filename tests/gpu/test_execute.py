@@ -110,7 +110,7 @@ def test_a_kernel_that_writes_nothing_fails(run, stand_in):
 )
 def test_a_fault_costs_one_form_of_one_test(run, stand_in, table, fault, answer, outcome):
     machine = stand_in(100, faults=f"{fault}:min_s32")
-    done = run(INTEGERS, "--target=90", "--timeout=4", env=machine)
+    done = run(INTEGERS, "--target=90", "--timeout=4", env=machine, sass=True)
     assert done.status == 1
     assert [(d["form"], d["answer"]) for d in done.results["disagreements"]] == [
         ("redux.sync.min.s32", answer)

@@ -64,7 +64,7 @@ def assemble(tmp_path):
 
 
 def test_without_a_gpu_all_are_assembled_and_skipped_with_what_is_needed_and_found(run):
-    done = run(SUITES)
+    done = run(SUITES, sass=True)
     assert (done.status, done.results["summary"]["kernels"]) == (0, len(KERNELS)), done.output
     files = [test["outcome"] for test in done.results["tests"] if ".ptx::" in test["id"]]
     launches = [test for test in done.results["tests"] if ".py::" in test["id"]]

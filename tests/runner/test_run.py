@@ -178,9 +178,10 @@ def test_a_ptxas_that_always_crashes_never_passes(run, faulty_ptxas):
     assert "cannot build an empty kernel" in done.output
 
 
+@pytest.mark.slow
 def test_a_killed_worker_fails_the_run(run, faulty_ptxas):
     killer = faulty_ptxas('grep -q "in_records" "$source" && kill -KILL $PPID')
-    done = run(*REDUX, "--ptxas", killer, workers=2)
+    done = run(*REDUX, "--ptxas", killer, workers=2, sass=True)
     assert done.status == 2
     crashed = [test["id"] for test in done.results["tests"] if test["outcome"] == "crashed"]
     assert [name.split("::")[1] for name in crashed] == [
