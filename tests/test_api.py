@@ -127,6 +127,13 @@ def test_a_bare_mnemonic_is_supported_where_any_of_its_forms_is():
     assert [bool(supports("suld", "sm_50")), bool(supports("fabric", "sm_80"))] == [True, False]
 
 
+def test_the_families_with_quirks_in_a_release():
+    families = {form.instruction.family for form in capmatrix.forms("quirks:13.4")}
+    assert ("tcgen05-mma" in families, "wgmma" in families) == (True, False)
+    with pytest.raises(CapmatrixError, match=r"no instruction has a quirk in CUDA 13\.5"):
+        capmatrix.forms("quirks:13.5")
+
+
 def test_forms_by_feature_mnemonic_and_glob():
     assert {form.opcode for form in capmatrix.forms("vote-sync")} == {
         f"vote.sync.{rest}" for rest in ("all.pred", "any.pred", "uni.pred", "ballot.b32")

@@ -11,6 +11,8 @@ from capmatrix.generate.statement import Written, declarations
 from capmatrix.model.operand import Symbol
 from capmatrix.model.version import PtxVersion
 
+RELOCATABLE = ("--compile-only",)
+
 _BAD_LINE = "not_an_instruction;"
 
 
@@ -93,7 +95,7 @@ def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -
         parts.append(range(len(lines) + 1, len(lines) + 1 + len(kernel)))
         lines += [*kernel, ""]
     relocatable = any(one.form.instruction.context.relocatable for one in statements)
-    return Module("\n".join(lines), parts, kernels=names, flags=("--compile-only",) * relocatable)
+    return Module("\n".join(lines), parts, kernels=names, flags=RELOCATABLE * relocatable)
 
 
 def _registers(statements: Sequence[Written]) -> dict[str, int]:

@@ -53,6 +53,7 @@ class Suite:
             claim = form.claim(self._release)
             if (
                 claim.illegal
+                and not claim.crashes
                 and None not in claims
                 and (form.instruction, claim.illegal) not in seen
             ):
@@ -87,8 +88,9 @@ class Suite:
 
     def _can_be_refused(self, form: Form) -> bool:
         """Whether a toolkit for the target knows the form, and so can speak of the target."""
+        claim = form.claim(self._release)
         first = form.claim().requirement.first_ptx
-        return first is not None and first <= self._built[-1]
+        return first is not None and first <= self._built[-1] and not claim.crashes
 
     def _guards(self, form: Form, verdict: Verdict) -> Guards | None:
         if not self.lit:

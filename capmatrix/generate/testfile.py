@@ -27,6 +27,8 @@ class Guards:
 
 def file_name(form_id: str) -> str:
     name = re.sub(r"[^\w.+-]+", "-", form_id.replace("%", "").replace("=-", "=minus"))
+    # Test runners pass over a file whose name starts with a dot.
+    name = re.sub(r"^\.", "directive.", name)
     if len(name) > _LONGEST_NAME:
         name = f"{name[: _LONGEST_NAME - 9]}-{hashlib.sha256(form_id.encode()).hexdigest()[:8]}"
     return f"{name}.ptx"
@@ -48,6 +50,7 @@ def positive_file(
             f"RUN: %if {with_sass} %{{ nvdisasm --print-code %t.cubin | FileCheck %s %}}",
         ]
     about = [f"It is {lowering}."] if lowering else []
+    about += ["RELOCATABLE"] * statement.form.instruction.context.relocatable
     return _comments([*_heading(verdict), *about], runs, checks) + module.text
 
 
@@ -71,9 +74,13 @@ def negative_file(statement: Written, verdict: Verdict, lit: Guards | None) -> s
     around = context_lines(statement, [*context.before, *context.after])
     for line in () if claim.illegal else around:
         text = text.replace(f"    {line}\n", "", 1)
-    own = f"    {statement.text}\n"
-    comments = "".join(f"    // {line}\n" for line in expected)
-    return _comments(_heading(verdict), runs) + text.replace(own, comments + own, 1)
+    # ptxas blames some directives only when it has read on, so they share the next line.
+    own = re.compile(rf"^( *){re.escape(statement.text)}\n", re.MULTILINE)
+    end = " " if context.frame else "\n"
+    text = own.sub(
+        lambda at: "".join(f"{at[1]}// {line}\n" for line in expected) + at[0][:-1] + end, text, 1
+    )
+    return _comments(_heading(verdict), runs) + text
 
 
 def _heading(verdict: Verdict) -> list[str]:

@@ -45,7 +45,8 @@ class CaseRun:
         what = str(case.needs) or case.path.name
         if not (verdict := judge(what, Claim(needed), target, ptx, bench.toolkit)):
             self._skip(verdict.reason, "assembly")
-        assembly = bench.ptxas.assemble(Module(case.module(target, ptx), []), target.name)
+        module = Module(case.module(target, ptx), [], flags=case.flags)
+        assembly = bench.ptxas.assemble(module, target.name)
         if faults := list(self._diagnostic_faults(assembly)):
             cell = f"on {target} at PTX {ptx}, ptxas {bench.ptxas.version}"
             pytest.fail("\n".join([cell, *faults]), pytrace=False)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from capmatrix.check import Checks, Settings, directives, escape, parse_checks
+from capmatrix.generate.module import RELOCATABLE
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
@@ -56,6 +57,10 @@ class Case:
         """Those that it states, or else all that have what it needs."""
         cells = self.needs.requirement()
         return self.stated_targets or tuple((cells & cells.grid.existing).targets)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return RELOCATABLE if re.search(r"(?m)^\s*//\s*RELOCATABLE\s*$", self.text) else ()
 
     def module(self, target: Target, ptx: PtxVersion) -> str:
         """Its text for one cell. A header that must be supplied goes before the first line."""

@@ -105,3 +105,12 @@ def test_a_cell_that_does_not_exist_is_refused(cli, tmp_path):
     done = cli("generate", "elect", "--target=100f", "--ptx=8.0", "--out", tmp_path)
     assert done.exit_code == 2
     assert "sm_100f needs PTX 8.8" in done.output
+
+
+def test_files_for_directives_pass_on_both_sides(cli, run, tmp_path):
+    for pattern in (".reqnctapercluster", ".extern", ".common"):
+        assert cli("generate", pattern, "--target=75", "--out", tmp_path / "g").exit_code == 0
+    names = [path.name for path in (tmp_path / "g").rglob("*.ptx")]
+    assert "directive.reqnctapercluster.ptx" in names
+    done = run("g", sass=False)
+    assert (done.status, done.results["summary"]["file_cases"] > 3) == (0, True), done.output

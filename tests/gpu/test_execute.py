@@ -22,12 +22,16 @@ def outcomes(done, stage="test_execute"):
 @pytest.mark.parametrize(
     ("gpu", "built_for"),
     [
-        (75, {}),
-        (86, {"sm_80": "sm_86"}),
+        pytest.param(75, {}, marks=pytest.mark.slow),
+        pytest.param(86, {"sm_80": "sm_86"}, marks=pytest.mark.slow),
         (90, {"sm_80": "sm_90", "sm_90a": "sm_90a"}),
-        (100, {"sm_80": "sm_100", "sm_100f": "sm_100f", "sm_100a": "sm_100a"}),
+        pytest.param(
+            100,
+            {"sm_80": "sm_100", "sm_100f": "sm_100f", "sm_100a": "sm_100a"},
+            marks=pytest.mark.slow,
+        ),
         (103, {"sm_80": "sm_103", "sm_100f": "sm_103f", "sm_103a": "sm_103a"}),
-        (110, {"sm_80": "sm_110", "sm_110f": "sm_110f"}),
+        pytest.param(110, {"sm_80": "sm_110", "sm_110f": "sm_110f"}, marks=pytest.mark.slow),
         (121, {"sm_80": "sm_121", "sm_120f": "sm_121f", "sm_121": "sm_121"}),
     ],
 )
@@ -65,6 +69,7 @@ def test_a_named_toolkit_that_the_driver_cannot_load_is_not_replaced(run, stand_
     assert run(*arguments, "--require=gpu", env=stand_in(90, cuda=12040)).status == 1
 
 
+@pytest.mark.slow
 def test_each_target_goes_to_the_nearest_of_two_unlike_gpus(run, stand_in):
     targets = [f"--target={target}" for target in TARGETS]
     done = run(ONE_FORM, *targets, env=stand_in("90,86"), workers=2)
@@ -74,6 +79,7 @@ def test_each_target_goes_to_the_nearest_of_two_unlike_gpus(run, stand_in):
     assert {(one["gpu"], one["arch"]) for one in stand_in.log("load")} == {("0", "90"), ("1", "86")}
 
 
+@pytest.mark.slow
 def test_workers_take_turns_on_one_gpu(run, stand_in, ptxas):
     targets = [f"--target={number}" for number in (80, 86, 87, 88, 89, 90)]
     assert run(INTEGERS, *targets, env=stand_in(90), workers=2).status == 0
@@ -103,7 +109,7 @@ def test_a_kernel_that_writes_nothing_fails(run, stand_in):
     ("fault", "answer", "outcome"),
     [
         ("sticky", "faulted", "failed"),
-        ("stray", "faulted", "failed"),
+        pytest.param("stray", "faulted", "failed", marks=pytest.mark.slow),
         ("crash", "crashed", "crashed"),
         ("hang", "timed out", "timed out"),
     ],
@@ -136,12 +142,12 @@ def test_a_form_without_a_reference_says_so_and_stays_assembled(run, stand_in):
 @pytest.mark.parametrize(
     ("required", "gpus", "lack"),
     [
-        ("ptxas", "", None),
-        ("gpu", "90", None),
+        pytest.param("ptxas", "", None, marks=pytest.mark.slow),
+        pytest.param("gpu", "90", None, marks=pytest.mark.slow),
         ("gpu", "", "needs a GPU that runs one of the targets; found an NVIDIA driver without"),
-        ("9.0a", "90", None),
+        pytest.param("9.0a", "90", None, marks=pytest.mark.slow),
         ("sm_90a", "100", "needs a GPU of compute capability 9.0; found Stand-in 100"),
-        ("tcgen05", "103", None),
+        pytest.param("tcgen05", "103", None, marks=pytest.mark.slow),
         ("tcgen05-i8", "103", "needs a GPU for sm_100a"),
     ],
 )

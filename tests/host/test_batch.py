@@ -32,6 +32,25 @@ def test_each_statement_of_a_batch_gets_its_own_answer(ptxas, statements):
     }
 
 
+def test_directives_and_labels_share_a_batch_with_other_statements(ptxas, table):
+    ids = [".maxclusterrank", "bra", ".maxnreg", "elect.sync", ".explicitcluster"]
+    answers = Assembler(ptxas, "sm_80", NEWEST).check(
+        [write_statement(table.index.find(i)) for i in ids]
+    )
+    refused = {
+        s.form.id for s, one in answers.items() if one.kind == "refused" and not one.elsewhere
+    }
+    assert refused == {".maxclusterrank", "elect.sync", ".explicitcluster"}
+    assert [one.kind for one in answers.values()].count("accepted") == 2
+
+
+def test_a_crash_after_refusing_the_version_is_a_refusal_and_any_other_is_not(ptxas, faulty_ptxas):
+    crashing = replace(ptxas, path=faulty_ptxas('"$real" "$@"; kill -SEGV $$'))
+    assert Assembler(crashing, "sm_90", PtxVersion(9, 9)).empty.kind == "refused"
+    with pytest.raises(ToolError, match="cannot build an empty kernel"):
+        _ = Assembler(crashing, "sm_90", NEWEST).empty
+
+
 @pytest.mark.parametrize("target", ["sm_90a", "sm_103f", "sm_120a"])
 def test_batched_checks_agree_with_building_each_form_alone(ptxas, table, target):
     sample = [write_statement(form) for form in table.forms("*")[7::499]]

@@ -150,6 +150,7 @@ def test_files_as_people_save_them_and_a_bad_one_that_stops_no_other(write, run)
     assert "cubin.ptx:1: not UTF-8 text" in done.output
 
 
+@pytest.mark.slow
 def test_plain_pytest_collects_them(write, tmp_path):
     write(ON_80 + before_redux("CHECK: REDUX.MIN"))
     command = [sys.executable, "-m", "pytest", "-p", "capmatrix.runner.plugin", "mine"]

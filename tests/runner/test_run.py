@@ -87,6 +87,7 @@ def test_each_form_is_built_somewhere_and_with_full_everywhere(run, table):
     assert len(full.evidence("redux.sync.min.f32")["sm_90"]["refused"]) == 16
 
 
+@pytest.mark.slow
 def test_two_workers_find_the_same_as_one(run):
     one = run(*REDUX).results
     two = run(*REDUX, workers=2).results
@@ -170,6 +171,15 @@ def test_a_crash_costs_one_form(run, faulty_ptxas):
     assert {form.split("+")[0] for form, _, _ in done.cells} == {"redux.sync.or.b32"}
     assert "crashed" in done.results["summary"]["outcomes"]
     assert "accepted" in done.evidence("redux.sync.xor.b32")["sm_90"]
+
+
+@pytest.mark.parametrize(("crashes", "status"), [("true", 0), ("false", 1)])
+def test_a_crash_is_a_refusal_only_where_the_table_says_so(
+    run_entry, faulty_ptxas, crashes, status
+):
+    crash = faulty_ptxas('grep -q "shf.l.wrap" "$source" && kill -SEGV $$')
+    rule = f'rules.wrap = {{ never.mode = "wrap", crashes = {crashes} }}'
+    assert run_entry(ENTRY + rule, "--ptxas", crash).status == status
 
 
 def test_a_ptxas_that_always_crashes_never_passes(run, faulty_ptxas):
