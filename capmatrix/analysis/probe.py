@@ -13,7 +13,6 @@ from capmatrix.host.batch import Answer
 from capmatrix.model.form import Form, group_by_claim
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.target import Target
-from capmatrix.model.verdict import GATING_WORDS
 from capmatrix.model.version import PtxVersion, Span
 
 KINDS = {"": "baseline", "f": "family", "a": "architecture-specific"}
@@ -185,8 +184,8 @@ def _unexplained(cell: str, answers: Mapping[Form, Answer]) -> Iterator[str]:
     for form, answer in answers.items():
         if _took(answer):
             continue
-        claim, words = form.claim(), "; ".join(answer.words)
-        is_gating = re.search(GATING_WORDS, words) or any(one in words for one in claim.diagnostics)
+        words = "; ".join(answer.words)
+        is_gating = any(map(form.claim().is_gating, answer.words))
         if answer.kind != "refused" or answer.elsewhere or not is_gating:
             by_words.setdefault(f"{answer.kind} ({words})", []).append(form)
     for words, forms in by_words.items():

@@ -1,5 +1,6 @@
 """The one function that says whether a cell is supported."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -30,6 +31,11 @@ class Claim:
     """Whether it rests on ptxas alone, and is not checked against the manual."""
     crashes: bool = False
     """Whether a rule or a quirk says that ptxas crashes where it is unsupported."""
+
+    def is_gating(self, diagnostic: str) -> bool:
+        """Whether these words of ptxas are about the target or version."""
+        own = any(words in diagnostic for words in self.diagnostics)
+        return own or bool(re.search(GATING_WORDS, diagnostic))
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":

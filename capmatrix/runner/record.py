@@ -13,7 +13,7 @@ from capmatrix.host.batch import Answer
 from capmatrix.model.expectation import Lowering, Quality
 from capmatrix.model.form import Form
 from capmatrix.model.target import Target
-from capmatrix.model.verdict import GATING_WORDS, Claim
+from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
 from capmatrix.results.schema import (
     Disagreement,
@@ -29,8 +29,6 @@ from capmatrix.results.store import REPRODUCERS
 from capmatrix.runner.bench import Bench
 
 REPRODUCERS_PER_TEST = 20
-
-_GATING = re.compile(GATING_WORDS)
 
 
 class Record:
@@ -152,10 +150,7 @@ def _evidence(answer: Answer, claim: Claim, supported: bool) -> Evidence | None:
     if supported or claim.illegal:
         return "refused"
     # A misspelt form is refused everywhere, which says nothing of the target or the version.
-    for text in answer.words:
-        if _GATING.search(text) or any(words in text for words in claim.diagnostics):
-            return "refused"
-    return None
+    return "refused" if any(map(claim.is_gating, answer.words)) else None
 
 
 def _account(answer: Answer, evidence: Evidence | None) -> str:
