@@ -283,6 +283,6 @@ def _declaration(text: str) -> tuple[Variables, list[Statement]]:
 def _without_harmless_numbers(found: Found) -> Found:
     if not isinstance(found, Form) or not found.immediates:
         return found
-    plain = Form(found.instruction, found.values)
+    plain = found.plain
     is_amended = any(one.imm for one in found.amendments)
     return found if is_amended or found.claim() != plain.claim() else plain

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import count, filterfalse
+from operator import attrgetter
 
 from capmatrix.generate.kernel import write_frame, write_kernel
 from capmatrix.generate.statement import Written, declarations
@@ -14,6 +15,7 @@ from capmatrix.model.version import PtxVersion
 RELOCATABLE = ("--compile-only",)
 
 _BAD_LINE = "not_an_instruction;"
+_FRAME = attrgetter("form.instruction.context.frame")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Module:
 
 
 def header(target: str, ptx: PtxVersion, statements: Sequence[Written] = ()) -> list[str]:
-    mode = ", texmode_independent" * any(one.has_sampler for one in statements)
+    mode = ", texmode_independent" * any(map(attrgetter("has_sampler"), statements))
     return [f".version {ptx}", f".target {target}{mode}", ".address_size 64", ""]
 
 
@@ -52,19 +54,17 @@ def check_module(statements: Sequence[Written], target: str, ptx: PtxVersion) ->
 
     declare((symbol.name, symbol.module) for symbol in symbols)
     lines += [".entry checks()", "{"]
-    declare((reg, declarations({reg: count})) for reg, count in _registers(statements).items())
+    declare((reg, declarations({reg: most})) for reg, most in _registers(statements).items())
     declare((symbol.name, symbol.before + symbol.after) for symbol in symbols)
     # After an error ptxas only checks, which is ten times as fast: hence the first bad line.
     lines.append(_BAD_LINE)
-    first, parts = len(lines), {}
-    framed = [one for one in statements if one.form.instruction.context.frame]
-    for statement in statements:
-        if not statement.form.instruction.context.frame:
-            lines.append(statement.text)
-            parts[statement] = range(len(lines), len(lines) + 1)
-    if framed:
+    first = len(lines)
+    plain = list(filterfalse(_FRAME, statements))
+    parts = dict(zip(plain, map(range, count(first + 1), count(first + 2)), strict=False))
+    lines += [one.text for one in plain]
+    if len(plain) < len(statements):
         lines.append("}")
-        for index, statement in enumerate(framed):
+        for index, statement in enumerate(filter(_FRAME, statements)):
             frame = write_frame(statement, f"frame_{index}")
             parts[statement] = range(len(lines) + 1, len(lines) + 1 + len(frame))
             lines += frame
@@ -99,7 +99,8 @@ def kernel_module(statements: Sequence[Written], target: str, ptx: PtxVersion) -
 
 
 def _registers(statements: Sequence[Written]) -> dict[str, int]:
-    counts = set(chain.from_iterable(statement.counts.items() for statement in statements))
+    shared = {id(one.counts): one.counts for one in statements}
+    counts = {item for one in shared.values() for item in one.items()}
     # Sorted, the largest count of each type comes last and stays.
     return dict(sorted(counts))
 

@@ -4,9 +4,11 @@ import struct
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
-from capmatrix.model.form import Form
+from capmatrix.model.form import Form, usual
 from capmatrix.model.operand import REGISTER_BITS, Argument, Group, Symbol
+from capmatrix.model.rule import Amendment
 from capmatrix.table.statement import BARE_REGISTERS
 
 _PREFIX = {reg: prefix for prefix, reg in reversed(BARE_REGISTERS.items())}
@@ -28,7 +30,7 @@ class Binding:
     registers: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Written:
     """A form as a statement."""
 
@@ -40,11 +42,6 @@ class Written:
     symbols: tuple[Symbol, ...] = ()
     has_sampler: bool = False
 
-    @property
-    def module_kind(self) -> tuple[bool, bool]:
-        """Statements can share a module only if this is the same for all."""
-        return self.has_sampler, self.form.instruction.context.relocatable
-
 
 def declared_type(reg: str) -> str:
     """The bare register type that stands for a type: `.b32` for `.s32`."""
@@ -53,7 +50,20 @@ def declared_type(reg: str) -> str:
 
 def write_statement(form: Form, operands_of: Form | None = None) -> Written:
     """`operands_of` lends its operands to an illegal form for which the table has none."""
-    numbers = dict(form.immediates)
+    arguments = (operands_of or form).arguments
+    operands = _operands(arguments, form.immediates, form.amendments)
+    text = f"{form.opcode} {operands[0]}".rstrip() + form.instruction.ending
+    return Written(form, text, *operands[1:])
+
+
+@lru_cache(maxsize=4096)
+def _operands(
+    arguments: Group[Argument],
+    immediates: tuple[tuple[str, int], ...],
+    amendments: tuple[Amendment, ...],
+) -> tuple[str, tuple[Binding, ...], Mapping[str, int], tuple[Symbol, ...], bool]:
+    """Their text, and the rest of `Written`. Thousands of forms share a few."""
+    numbers = dict(immediates)
     used: Counter[str] = Counter()
     bindings = []
     symbols = []
@@ -70,7 +80,7 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
             symbols.append(item.symbol)
             elements = (item.symbol.name,)
         elif item.register is None or item.name in numbers:
-            elements = (_literal(item, numbers.get(item.name, form.usual(item))),) * count
+            elements = (_literal(item, numbers.get(item.name, usual(item, amendments))),) * count
         else:
             reg = declared_type(item.register)
             elements = tuple(f"{_PREFIX[reg]}{used[reg] + index}" for index in range(count))
@@ -81,11 +91,9 @@ def write_statement(form: Form, operands_of: Form | None = None) -> Written:
         suffix = item.suffix and f".{item.suffix}"
         return item.prefix + opener + separator.join(elements) + closer + suffix
 
-    arguments = (operands_of or form).arguments
-    operands = write(arguments)
-    text = f"{form.opcode} {operands}".rstrip() + form.instruction.ending
+    text = write(arguments)
     sampler = any(one.sampler for one in arguments.leaves())
-    return Written(form, text, tuple(bindings), used, tuple(dict.fromkeys(symbols)), sampler)
+    return text, tuple(bindings), used, tuple(dict.fromkeys(symbols)), sampler
 
 
 def declarations(counts: Mapping[str, int]) -> list[str]:

@@ -4,20 +4,25 @@ Whatever stops ptxas early is traced to one form, and the others are given to it
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from capmatrix.generate.module import Module, check_module, empty_module, kernel_module
 from capmatrix.generate.statement import Written
 from capmatrix.host.process import ToolError
 from capmatrix.host.ptxas import Assembly, Error, Ptxas
+from capmatrix.host.settle import settle
 from capmatrix.model.version import PtxVersion
 
 CHECK_BATCH = 5000
 BUILD_BATCH = 100
+
+_MODULE_KIND = attrgetter("has_sampler", "form.instruction.context.relocatable")
+"""Statements can share a module only if this is the same for all."""
 
 
 class Kernel(NamedTuple):
@@ -74,7 +79,7 @@ class Assembler:
             return Answer("refused", tuple(refusal), elsewhere=True)
         if assembly.breakdown:
             raise self.broken(assembly.breakdown)
-        return ASSEMBLED if _has_kernels(assembly, module) else _failure(assembly)
+        return ASSEMBLED if _has_kernels(assembly, module) else failure(assembly)
 
     def _settle(
         self,
@@ -82,29 +87,18 @@ class Assembler:
         size: int,
         attempt: Callable[[Sequence[Written]], tuple[Answers, Assembly]],
     ) -> Answers:
+        def once(batch: Sequence[Written]) -> Answers:
+            settled, assembly = attempt(batch)
+            if not settled and self.empty != ASSEMBLED:
+                return dict.fromkeys(batch, self._no_fault_of_the_forms())
+            return settled or ({batch[0]: failure(assembly)} if len(batch) == 1 else {})
+
         answers: Answers = {}
         by_kind: dict[object, list[Written]] = {}
-        for statement in statements:
-            by_kind.setdefault(statement.module_kind, []).append(statement)
-        pending = [
-            ones[start : start + size]
-            for ones in by_kind.values()
-            for start in range(0, len(ones), size)
-        ]
-        while pending:
-            batch = pending.pop()
-            settled, assembly = attempt(batch)
-            answers.update(settled)
-            if not (left := [statement for statement in batch if statement not in settled]):
-                continue
-            if not settled and self.empty != ASSEMBLED:
-                answers.update(dict.fromkeys(left, self._no_fault_of_the_forms()))
-            elif settled:
-                pending.append(left)
-            elif len(left) == 1:
-                answers[left[0]] = _failure(assembly)
-            else:
-                pending += [left[: len(left) // 2], left[len(left) // 2 :]]
+        for kind, ones in groupby(statements, _MODULE_KIND):
+            by_kind.setdefault(kind, []).extend(ones)
+        for alike in by_kind.values():
+            answers |= settle(alike, size, once)
         return answers
 
     def _no_fault_of_the_forms(self) -> Answer:
@@ -121,28 +115,24 @@ class Assembler:
         if assembly.status == 0:
             return dict.fromkeys(batch, ACCEPTED), assembly
         first, last = module.bad_lines
-        by_line: dict[int, list[Error]] = {}
         # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
         lacking = set()
-        stray = False
-        for error in assembly.errors:
-            if error.line and error.line in module.declared:
-                lacking.add(module.declared[error.line])
-            elif error.line is not None and first <= error.line <= last:
-                by_line.setdefault(error.line, []).append(error)
-            else:
-                stray = True
-        if assembly.breakdown or stray:
+        for line in {error.line for error in assembly.errors}:
+            if line and line in module.declared:
+                lacking.add(module.declared[line])
+            elif not (line and first <= line <= last):
+                return {}, assembly
+        if assembly.breakdown:
             return {}, assembly
-        answers: Answers = {}
         # Without the last line's error, only the form that stopped ptxas has had all its say.
-        stopped = any(error.fatal for error in assembly.errors)
-        for statement, part in zip(batch, module.parts, strict=True):
-            errors = [error for line in part for error in by_line.get(line, ())]
-            if errors and (last in by_line or any(error.fatal for error in errors)):
-                answers[statement] = _refusal(statement, errors, module)
-            elif last in by_line and not stopped and not _needs_any(statement, lacking):
-                answers[statement] = ACCEPTED
+        is_whole = any(error.line == last for error in assembly.errors)
+        answers: Answers = {}
+        if is_whole and not any(error.fatal for error in assembly.errors):
+            declared = [one for one in batch if not _needs_any(one, lacking)] if lacking else batch
+            answers = dict.fromkeys(declared, ACCEPTED)
+        for index, errors in errors_by_part(assembly, module).items():
+            if is_whole or any(error.fatal for error in errors):
+                answers[batch[index]] = _refusal(batch[index], errors, module)
         return answers, assembly
 
     def _build_once(self, batch: Sequence[Written]) -> tuple[Answers, Assembly]:
@@ -155,31 +145,35 @@ class Assembler:
                 for name in module.kernels
             )
             return dict(zip(batch, built, strict=True)), assembly
-        blamed: dict[int, list[Error]] = {}
-        starts = [part.start for part in module.parts]
-        for error in assembly.errors if not assembly.breakdown else ():
-            if error.line and (index := bisect_right(starts, error.line) - 1) >= 0:
-                blamed.setdefault(index, []).append(error)
+        blamed = {} if assembly.breakdown else errors_by_part(assembly, module)
         return {batch[i]: _refusal(batch[i], ones, module) for i, ones in blamed.items()}, assembly
 
 
+def errors_by_part(assembly: Assembly, module: Module) -> dict[int, list[Error]]:
+    """By the index of the statement, kernel or function that has the error's line."""
+    owners = {line: index for index, part in enumerate(module.parts) for line in part}
+    found: dict[int, list[Error]] = {}
+    for error in assembly.errors:
+        if (index := owners.get(error.line or 0)) is not None:
+            found.setdefault(index, []).append(error)
+    return found
+
+
 def _needs_any(statement: Written, declared: set[str]) -> bool:
-    return bool(declared) and not declared.isdisjoint(
-        [*statement.counts, *(symbol.name for symbol in statement.symbols)]
-    )
+    return not declared.isdisjoint([*statement.counts, *(one.name for one in statement.symbols)])
 
 
 def _refusal(statement: Written, errors: Sequence[Error], module: Module) -> Answer:
     """From the errors on the lines of a statement's kernel or frame."""
     instruction = statement.form.instruction
     own = [
-        error
-        for error in errors
-        if module.lines[(error.line or 1) - 1].strip() == statement.text
+        text
+        for line, _, text in errors
+        if module.lines[(line or 1) - 1].strip() == statement.text
         # ptxas holds some directives against the target only where their function begins or ends.
-        or (instruction.context.frame and instruction.mnemonic.lstrip(".") in error.text)
+        or (instruction.context.frame and instruction.mnemonic.lstrip(".") in text)
     ]
-    return Answer("refused", tuple(dict.fromkeys(one.text for one in own or errors)), not own)
+    return Answer("refused", tuple(dict.fromkeys(own or [one.text for one in errors])), not own)
 
 
 def _remarks_by_kernel(assembly: Assembly, module: Module) -> dict[str, tuple[str, ...]]:
@@ -202,7 +196,7 @@ def _has_kernels(assembly: Assembly, module: Module) -> bool:
     return assembly.status == 0 and all(section in assembly.cubin for section in sections)
 
 
-def _failure(assembly: Assembly) -> Answer:
+def failure(assembly: Assembly) -> Answer:
     """The answer for a module with one form, or none, that came to no good end."""
     words = tuple(dict.fromkeys(error.text for error in assembly.errors))
     if assembly.breakdown:

@@ -2,9 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from capmatrix.generate.module import RELOCATABLE, Module, header
-from capmatrix.host.batch import ACCEPTED, ASSEMBLED, BUILD_BATCH, Answer, Assembler
+from capmatrix.host.batch import (
+    ACCEPTED,
+    ASSEMBLED,
+    BUILD_BATCH,
+    CHECK_BATCH,
+    Answer,
+    Assembler,
+    errors_by_part,
+    failure,
+)
+from capmatrix.host.settle import settle
 
 _BAD_KERNEL = ".entry {}() {{ not_an_instruction; }}"
 
@@ -13,40 +24,23 @@ def check_functions(
     assembler: Assembler, functions: Sequence[str], build: bool
 ) -> dict[str, Answer]:
     """Each is the text of a `.func` called `f`. With `build`, what passes the checks is built."""
-    answers = _settle(assembler, [list(dict.fromkeys(functions))], build=False)
+    distinct = list(dict.fromkeys(functions))
+    answers = settle(distinct, CHECK_BATCH, partial(_attempt, assembler, build=False))
     accepted = [one for one, answer in answers.items() if build and answer == ACCEPTED]
-    batches = [accepted[at : at + BUILD_BATCH] for at in range(0, len(accepted), BUILD_BATCH)]
-    return answers | _settle(assembler, batches, build=True)
+    return answers | settle(accepted, BUILD_BATCH, partial(_attempt, assembler, build=True))
 
 
-def _settle(assembler: Assembler, pending: list[list[str]], build: bool) -> dict[str, Answer]:
-    answers: dict[str, Answer] = {}
-    while pending:
-        if not (batch := pending.pop()):
-            continue
-        module = _module(assembler, batch, build)
-        assembly = assembler.ptxas.assemble(module, assembler.target)
-        said: dict[int | None, list[str]] = {}
-        for error in assembly.errors:
-            said.setdefault(error.line, []).append(error.text)
-        is_whole = bool(assembly.cubin) if build else module.bad_lines[-1] in said
-        for function, part in zip(batch, module.parts, strict=True):
-            if words := [text for line in part for text in said.get(line, ())]:
-                answers[function] = Answer("refused", tuple(dict.fromkeys(words)))
-            elif is_whole:
-                answers[function] = ASSEMBLED if build else ACCEPTED
-        left = [function for function in batch if function not in answers]
-        if len(left) < len(batch):
-            pending.append(left)
-        elif assembler.empty != ASSEMBLED:
-            raise assembler.broken("; ".join(assembler.empty.words))
-        elif len(left) > 1:
-            pending += [left[: len(left) // 2], left[len(left) // 2 :]]
-        elif assembly.breakdown:
-            answers[left[0]] = Answer("crashed", (assembly.breakdown,))
-        else:
-            answers[left[0]] = Answer("refused", tuple(said.get(None, ())))
-    return answers
+def _attempt(assembler: Assembler, batch: Sequence[str], build: bool) -> dict[str, Answer]:
+    module = _module(assembler, batch, build)
+    assembly = assembler.ptxas.assemble(module, assembler.target)
+    lines = {error.line for error in assembly.errors}
+    is_whole = bool(assembly.cubin) if build else module.bad_lines[-1] in lines
+    answers = dict.fromkeys(batch if is_whole else (), ASSEMBLED if build else ACCEPTED)
+    for index, errors in errors_by_part(assembly, module).items():
+        answers[batch[index]] = Answer("refused", tuple(dict.fromkeys(one.text for one in errors)))
+    if not answers and assembler.empty != ASSEMBLED:
+        raise assembler.broken("; ".join(assembler.empty.words))
+    return answers or ({batch[0]: failure(assembly)} if len(batch) == 1 else {})
 
 
 def _module(assembler: Assembler, functions: Sequence[str], build: bool) -> Module:

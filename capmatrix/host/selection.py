@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from capmatrix.generate.llvm import ir_module
 from capmatrix.host.llc import Compilation, Llc
 from capmatrix.host.process import ToolError
+from capmatrix.host.settle import settle
 from capmatrix.model.intrinsic import Call
 from capmatrix.model.version import PtxVersion
 
@@ -38,23 +39,18 @@ class Selector:
     ptx: PtxVersion
 
     def select(self, calls: Sequence[Call], size: int = BATCH) -> dict[Call, Selected]:
-        answers: dict[Call, Selected] = {}
-        pending = [calls[start : start + size] for start in range(0, len(calls), size)]
-        while pending:
-            if not (batch := pending.pop()):
-                continue
-            done = self.llc.compile(ir_module(batch), self.target, self.ptx)
-            if done.ptx is not None:
-                answers.update(self._functions(batch, done.ptx))
-            elif len(batch) == 1:
-                answers[batch[0]] = _failure(done)
-            elif at := _AT_FUNCTION.search(done.output):
-                index = int(at[1])
-                answers[batch[index]] = _failure(done)
-                pending += [batch[:index], batch[index + 1 :]]
-            else:
-                pending += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-        return answers
+        return settle(calls, size, self._attempt)
+
+    def _attempt(self, batch: Sequence[Call]) -> dict[Call, Selected]:
+        done = self.llc.compile(ir_module(batch), self.target, self.ptx)
+        if done.ptx is not None:
+            return self._functions(batch, done.ptx)
+        if len(batch) == 1:
+            return {batch[0]: _failure(done)}
+        if not (at := _AT_FUNCTION.search(done.output)):
+            return {}
+        # Those before it were selected, and need not be again for each later refusal.
+        return self.select(batch[: int(at[1])]) | {batch[int(at[1])]: _failure(done)}
 
     def _functions(self, calls: Sequence[Call], ptx: str) -> dict[Call, Selected]:
         texts = {int(match[1]): match[0] for match in _FUNCTION.finditer(ptx)}

@@ -47,7 +47,7 @@ class Form:
 
     @cached_property
     def arguments(self) -> Group[Argument]:
-        return self.instruction.arguments(self.choice)
+        return self.instruction.arguments(self.values)
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
@@ -57,9 +57,7 @@ class Form:
     @cached_property
     def amendments(self) -> tuple[Amendment, ...]:
         """The quirks that touch this form, in whichever toolkit."""
-        return tuple(
-            one for one in self.instruction.amendments if holds(one.rule.when, self.choice)
-        )
+        return self.instruction.amendments_for(self.values)
 
     @property
     def is_legal(self) -> bool:
@@ -72,22 +70,39 @@ class Form:
 
     def is_selected(self, selectors: Sequence[Selector]) -> bool:
         """Whatever its immediates."""
-        plain = Form(self.instruction, self.values) if self.immediates else self
         for one in reversed(selectors):
-            if (not one.ids or one.ids.match(plain.id)) and holds(one.when, self.choice):
+            if (not one.ids or one.ids.match(self.plain.id)) and holds(one.when, self.choice):
                 return not one.takes_away
         return False
+
+    @property
+    def plain(self) -> "Form":
+        """Without its immediates."""
+        return self._plain if self.immediates else self
+
+    @cached_property
+    def _plain(self) -> "Form":
+        return Form(self.instruction, self.values)
 
     def with_immediate(self, name: str, value: int) -> "Form":
         form = Form(self.instruction, self.values, ((name, value),))
         # None of these depends on immediates, and a run makes a hundred thousand such forms.
         for shared in ("choice", "opcode", "arguments", "rules", "amendments"):
             vars(form)[shared] = getattr(self, shared)
+        vars(form)["_plain"] = self.plain
         return form
 
     def claim(self, release: Release | None = None) -> Claim:
         """What the table says of this form, with one release's quirks or with none."""
-        amendments = [one for one in self.amendments if release and release in one.quirk.toolkits]
+        if release and self.amendments:
+            return self._claim([one for one in self.amendments if release in one.quirk.toolkits])
+        return self._usual_claim
+
+    @cached_property
+    def _usual_claim(self) -> Claim:
+        return self._claim([])
+
+    def _claim(self, amendments: Sequence[Amendment]) -> Claim:
         rules, claim = _of_rules(self.rules, *amendments)
         is_suspect = amendments or self.immediates or not self.is_legal
         if is_suspect and (illegal := next(self._faults(rules, amendments), None)):
@@ -125,16 +140,11 @@ class Form:
         arguments = list(self.arguments.leaves())
         given = dict(self.immediates)
         numbers = {
-            one.name: given.get(one.name, self.usual(one)) for one in arguments if one.is_immediate
+            one.name: given.get(one.name, usual(one, self.amendments))
+            for one in arguments
+            if one.is_immediate
         }
         return [one.call(self.choice, arguments, numbers) for one in own]
-
-    def usual(self, argument: Argument) -> int:
-        """A number that the manual defines and every toolkit takes, if there is one."""
-        amended = (one.imm[argument.name] for one in self.amendments if argument.name in one.imm)
-        ranges = [argument.imm, argument.defined, *amended]
-        ends = [end for one in ranges for end in one.ends]
-        return max(ends, key=lambda end: [end in one for one in ranges], default=0)
 
     def _faults(self, rules: Sequence[Rule], amendments: Sequence[Amendment]) -> Iterator[str]:
         for rule in rules:
@@ -201,6 +211,14 @@ def _of_rules(own: tuple[Rule, ...], *amendments: Amendment) -> tuple[list[Rule]
         unchecked=any(rule.unchecked for rule in rules),
         crashes=any(rule.crashes for rule in rules),
     )
+
+
+def usual(argument: Argument, amendments: Sequence[Amendment]) -> int:
+    """A number that the manual defines and every toolkit takes, if there is one."""
+    amended = (one.imm[argument.name] for one in amendments if argument.name in one.imm)
+    ranges = [argument.imm, argument.defined, *amended]
+    ends = [end for one in ranges for end in one.ends]
+    return max(ends, key=lambda end: [end in one for one in ranges], default=0)
 
 
 def without_numbers(form_id: str) -> str:

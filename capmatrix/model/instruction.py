@@ -1,8 +1,10 @@
 """A table entry: one syntax line with its axes and rules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
+from typing import TypeVar
 
 from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation
@@ -10,6 +12,8 @@ from capmatrix.model.intrinsic import Intrinsic
 from capmatrix.model.operand import Argument, Choice, Group, Shape
 from capmatrix.model.rule import PRESENT, Amendment, Conditions, Departure, Rule, holds
 from capmatrix.model.sieve import Sieve, Values
+
+T = TypeVar("T")
 
 MANUAL = "https://docs.nvidia.com/cuda/parallel-thread-execution/index.html"
 
@@ -43,6 +47,10 @@ class Operand:
         if shape is None or (self.when and not holds(self.when, choice)):
             return None
         return self.shapes[shape].argument(self.name, choice)
+
+    def depends_on(self) -> list[str]:
+        shaping = (axis for shape in self.shapes.values() for axis in shape.axes)
+        return [self.name, *(self.when or ()), *shaping]
 
     def tag(self, shape: str | None) -> str:
         """What this shape adds to a form's id."""
@@ -123,16 +131,29 @@ class Instruction:
     @cached_property
     def bans(self) -> Sieve:
         """A form is legal if none of these holds."""
-        axes = {axis.name: axis.values for axis in self.axes}
-        return Sieve(axes, [ban for rule in self.exclusions for ban in rule.bans(axes)])
-
-    @cached_property
-    def _whens(self) -> Sieve:
-        return Sieve({a.name: a.values for a in self.axes}, [rule.when for rule in self.rules])
+        return Sieve(
+            self._values, [ban for one in self.exclusions for ban in one.bans(self._values)]
+        )
 
     def rules_for(self, values: Values) -> tuple[Rule, ...]:
-        bits = self._whens.holding(values)
-        return tuple([rule for bit, rule in enumerate(self.rules) if bits >> bit & 1])
+        return _chosen(self.rules, self._rule_sieve.holding(values))
+
+    def amendments_for(self, values: Values) -> tuple[Amendment, ...]:
+        if not self.amendments:
+            return ()
+        return _chosen(self.amendments, self._amendment_sieve.holding(values))
+
+    @cached_property
+    def _values(self) -> Mapping[str, Values]:
+        return {axis.name: axis.values for axis in self.axes}
+
+    @cached_property
+    def _rule_sieve(self) -> Sieve:
+        return Sieve(self._values, [rule.when for rule in self.rules])
+
+    @cached_property
+    def _amendment_sieve(self) -> Sieve:
+        return Sieve(self._values, [one.rule.when for one in self.amendments])
 
     @cached_property
     def places(self) -> Mapping[str, list[int]]:
@@ -168,8 +189,23 @@ class Instruction:
     def link(self) -> str | None:
         return f"{MANUAL}#{self.manual}" if self.manual else None
 
-    def arguments(self, choice: Choice) -> Group[Argument]:
-        return _arguments(self.operands, choice)
+    def arguments(self, values: Values) -> Group[Argument]:
+        # Thousands of forms share a few.
+        key = tuple(compress(values, self._shaping))
+        if key not in self._arguments:
+            choice = dict(zip(self.names, values, strict=True))
+            self._arguments[key] = _arguments(self.operands, choice)
+        return self._arguments[key]
+
+    @cached_property
+    def _shaping(self) -> list[bool]:
+        """For each axis, whether an operand depends on it."""
+        names = {name for operand in self.operands.leaves() for name in operand.depends_on()}
+        return [name in names for name in self.names]
+
+    @cached_property
+    def _arguments(self) -> dict[Values, Group[Argument]]:
+        return {}
 
     def conditions_text(self, rule: Rule) -> str:
         """The forms that a rule matches, as in `with kind = kind::i8, without sp`."""
@@ -186,6 +222,10 @@ class Instruction:
 
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"
+
+
+def _chosen(items: Sequence[T], bits: int) -> tuple[T, ...]:
+    return tuple([one for bit, one in enumerate(items) if bits >> bit & 1])
 
 
 def _arguments(operands: Group[Operand], choice: Choice) -> Group[Argument]:

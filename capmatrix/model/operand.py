@@ -123,7 +123,7 @@ class Symbol:
     after: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Argument:
     """An operand as one form has it: registers, an address, an immediate, a symbol or text."""
 
@@ -212,13 +212,13 @@ class Shape:
 
     def argument(self, name: str, choice: Choice) -> Argument:
         # Thousands of forms share a few.
-        key = name, *map(choice.__getitem__, self._axes)
+        key = name, *map(choice.__getitem__, self.axes)
         if key not in self._arguments:
             self._arguments[key] = self._resolved(name, choice)
         return self._arguments[key]
 
     @cached_property
-    def _axes(self) -> tuple[str, ...]:
+    def axes(self) -> tuple[str, ...]:
         return tuple(set(axes_of(*(getattr(self, one.name) for one in fields(self)))))
 
     @cached_property
@@ -252,7 +252,7 @@ class Shape:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group(Generic[T]):
     """Operands in some kind of brackets, two joined by `|`, or a statement's whole list."""
 

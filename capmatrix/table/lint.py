@@ -9,6 +9,7 @@ from capmatrix.model.instruction import Instruction
 from capmatrix.model.intrinsic import axes_in
 from capmatrix.model.operand import MissingCase, axes_of
 from capmatrix.model.rule import holds
+from capmatrix.table.patterns import selectors
 from capmatrix.table.source import TableError
 from capmatrix.table.table import Table
 
@@ -122,11 +123,11 @@ def _ambiguous_spellings(table: Table, instruction: Instruction) -> Iterator[str
 
 def _feature_faults(table: Table, feature: Feature) -> Iterator[str]:
     for pattern in feature.patterns:
-        if not table.matching([pattern.removeprefix("!")]):
+        if not any(table.each_matching([pattern.removeprefix("!")])):
             yield f'"{pattern}" matches no form'
-    members = {form.id for form in table.matching(feature.patterns)}
-    for form in feature.core:
-        if form.id not in members:
-            yield f"the core form {form.id} is not among its forms"
-    if feature.typical and feature.typical.id not in members:
-        yield f"the typical form {feature.typical.id} is not among its forms"
+    chosen = selectors(feature.patterns, table.instructions)
+    typical = [("typical", feature.typical)] if feature.typical else []
+    for role, form in [*(("core", one) for one in feature.core), *typical]:
+        is_generated = form in table.forms_of(form.instruction)
+        if not (is_generated and form.is_selected(chosen.get(form.instruction, ()))):
+            yield f"the {role} form {form.id} is not among its forms"

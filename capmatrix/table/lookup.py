@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
 from capmatrix.model.form import Form
-from capmatrix.model.operand import ANY, NONE, Group, MissingCase, Symbol
+from capmatrix.model.operand import ANY, NONE, Argument, Group, MissingCase, Symbol
 from capmatrix.model.requirement import Grid
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release
@@ -181,13 +181,11 @@ class Index:
             if _reads(form) not in names:
                 continue
             try:
-                numbers = fit(form.arguments, operands, special)
-                if numbers is None and form.instruction.short_addresses:
-                    numbers = fit(form.arguments, with_long_addresses(operands), special)
+                numbers = _fit(form.arguments, operands, special, form.instruction.short_addresses)
             except MissingCase:
                 continue
             if numbers is not None:
-                yield _numbered(form, tuple(numbers))
+                yield _numbered(form, numbers)
 
     def _require_known_names(self, forms: Sequence[Form], operands: Group[Atom]) -> None:
         instruction = forms[0].instruction
@@ -257,6 +255,16 @@ def _spelled(opcodes: Opcodes, opcode: str) -> Sequence[Form]:
         for attempt in opcodes.readings(opcode)
         for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes))
     ]
+
+
+@lru_cache(maxsize=4096)
+def _fit(
+    arguments: Group[Argument], operands: Group[Atom], special: frozenset[str], short: bool
+) -> tuple[tuple[str, int], ...] | None:
+    numbers = fit(arguments, operands, special)
+    if numbers is None and short:
+        numbers = fit(arguments, with_long_addresses(operands), special)
+    return None if numbers is None else tuple(numbers)
 
 
 def _reads(form: Form) -> str | None:

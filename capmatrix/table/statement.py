@@ -116,13 +116,28 @@ def parse_statement(text: str, scope: Scope = by_name) -> Statement:
     operands, _, rest = text[head.end() :].partition(";")
     if rest.strip():
         raise CapmatrixError(f'give one statement at a time; "{rest.strip()}" follows the first')
+    try:
+        return Statement(opcode, _bare(operands) if scope is by_name else _read(operands, scope))
+    except _Surplus as token:
+        raise CapmatrixError(f'unexpected "{token}" in the operands of {opcode}') from None
+
+
+class _Surplus(Exception):
+    """A token after the last operand."""
+
+
+@lru_cache(maxsize=1024)
+def _bare(operands: str) -> Group[Atom] | None:
+    """Many opcodes are asked about with the same operands."""
+    return _read(operands, by_name)
+
+
+def _read(operands: str, scope: Scope) -> Group[Atom] | None:
     tokens = tokens_of(operands)
-    if not tokens[-1]:
-        return Statement(opcode, None)
-    group = _list(tokens, "", scope)
+    group = _list(tokens, "", scope) if tokens[-1] else None
     if tokens[-1]:
-        raise CapmatrixError(f'unexpected "{tokens[-1]}" in the operands of {opcode}')
-    return Statement(opcode, group)
+        raise _Surplus(tokens[-1])
+    return group
 
 
 def _list(tokens: list[str], kind: Brackets, scope: Scope) -> Group[Atom]:

@@ -1,6 +1,6 @@
 """The loaded table, and the questions that it answers."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -159,11 +159,11 @@ class Table:
         kit = None if toolkit is None else self.toolkit(toolkit)
         claim = subject.claim(kit.release if kit else None)
         known = self.targets.get(str(target))
-        verdicts = [
-            judge(name_of(subject), claim, on, self.version_for(on, ptx, kit), kit)
-            for on in ([known] if known else self.targets_in([target], kit))
-        ]
-        return next((verdict for verdict in verdicts if not verdict), verdicts[-1])
+        for on in [known] if known else self.targets_in([target], kit):
+            verdict = judge(name_of(subject), claim, on, self.version_for(on, ptx, kit), kit)
+            if not verdict:
+                break
+        return verdict
 
     def version_for(self, target: Target, ptx: object, toolkit: Toolkit | None) -> PtxVersion:
         """`ptx`, or without one the toolkit's newest, or else the target's."""
@@ -198,8 +198,11 @@ class Table:
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
+        return list(self.each_matching(patterns))
+
+    def each_matching(self, patterns: Iterable[str]) -> Iterator[Form]:
         chosen = selectors(patterns, self.instructions).items()
-        return [form for one, own in chosen for form in self.forms_of(one) if form.is_selected(own)]
+        return (form for one, own in chosen for form in self.forms_of(one) if form.is_selected(own))
 
     def _in_families_with_quirks(self, spelling: str) -> list[Form]:
         toolkit = self.toolkit(spelling)
@@ -231,8 +234,8 @@ class Table:
 
 
 def name_of(subject: Subject) -> str:
-    if isinstance(subject, Form) and subject.immediates:
-        return Form(subject.instruction, subject.values).id
+    if isinstance(subject, Form):
+        return subject.plain.id
     return subject.name if isinstance(subject, Feature) else subject.id
 
 
