@@ -1,7 +1,8 @@
 """Hold the table against ptxas, and against the GPU.
 
-The runner's plugin repeats each test for every target and family. A test fails when the stage
-leaves a disagreement in its record.
+The runner's plugin repeats each test for every target, and for every family if it takes one. The
+others cover all families at once, since starting their tool costs more than one family's work.
+A test fails when the stage leaves a disagreement in its record.
 """
 
 from capmatrix.runner import stages
@@ -16,8 +17,8 @@ def test_target(record: Record) -> None:
     stages.check_target(record)
 
 
-def test_gating(batches: Cache, record: Record, family: str) -> None:
-    batches.run(stages.check_gating, record, family)
+def test_gating(batches: Cache, record: Record) -> None:
+    batches.run(stages.check_gating, record)
 
 
 def test_illegal(batches: Cache, record: Record, family: str) -> None:
@@ -29,7 +30,7 @@ def test_build(batches: Cache, record: Record, family: str) -> None:
 
 
 def test_sass(batches: Cache, record: Record) -> None:
-    batches.run_with_nvdisasm(check_sass, record)
+    batches.run(check_sass, record, disassembles=True)
 
 
 def test_execute(trial: Trial, family: str) -> None:

@@ -83,7 +83,7 @@ def summary_text(results: Results) -> str:
         *_toolkit_lines(results),
         *([f"shard {results.shard.index}/{results.shard.count}"] if results.shard else []),
         f"tests: {outcomes or 'none'}, in {results.seconds:.0f} s"
-        + f"; {summary.cached:,} came from the cache" * bool(summary.cached),
+        + f"; {counted(summary.cached, 'batch')} came from the cache" * bool(summary.cached),
     ]
     return "\n".join([*lines, totals_line(results)])
 
@@ -168,4 +168,4 @@ def _skip_line(skip: Skip) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" + ("es" if noun.endswith("ch") else "s") * (count != 1)

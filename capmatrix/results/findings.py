@@ -58,7 +58,7 @@ class Findings(Struct):
     known: list[KnownIssue] = field(default_factory=list)
     unexpected: list[str] = field(default_factory=list)
     """The known issues that it passed in spite of."""
-    cached: bool = False
+    cached: list[str] = field(default_factory=list)
     replayed: int = 0
     passed: list[str] = field(default_factory=list)
     cases: dict[str, Case] = field(default_factory=dict)

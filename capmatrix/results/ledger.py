@@ -297,7 +297,7 @@ def _count(results: Results) -> None:
         {(one.toolkit, one.target, form) for one in results.lowerings for form in one.forms}
     )
     summary.kernels = len(results.kernels)
-    summary.cached = sum(test.cached for test in results.tests)
+    summary.cached = sum(len(test.cached) for test in results.tests)
     summary.audited = sum(one.cells for one in results.audits)
     summary.flaky = len(results.flaky)
     summary.conflicts = sum(len(one.forms) for one in results.conflicts)

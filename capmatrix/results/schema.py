@@ -236,8 +236,8 @@ class Test(Struct):
     machine: str = ""
     toolkit: str | None = None
     """With `machine`, it tells apart the tests of merged runs that have one id."""
-    cached: bool = False
-    """Whether its findings are an earlier run's, which had the same tools and input."""
+    cached: list[str] = []
+    """The families whose batch is an earlier run's, which had the same tools and input."""
 
     @property
     def broken(self) -> bool:
@@ -301,7 +301,7 @@ class Summary(Struct):
     conflicts: int = 0
     """Cells on which merged runs gave opposite answers."""
     cached: int = 0
-    """Tests whose findings came from the cache."""
+    """Batches that came from the cache: each a stage, for one family on one target."""
 
     @property
     def checked(self) -> bool:

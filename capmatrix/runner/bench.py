@@ -1,5 +1,7 @@
 """A plan, and the ptxas that it is held against."""
 
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -55,6 +57,17 @@ class Cohort:
     statements: list[Written]
     home: Cell | None
     """A cell of the toolkit on which they are supported: the control for their refusals."""
+    hosts: list[Target]
+    """The run's targets on which they are supported."""
+
+    @cached_property
+    def shares(self) -> dict[Target, list[Written]]:
+        """Each statement on one of the hosts, for what is not done on all."""
+        shares: dict[Target, list[Written]] = {host: [] for host in self.hosts}
+        for one in self.statements if self.hosts else ():
+            # By the id alone, so that adding a form moves no other to another target.
+            shares[self.hosts[zlib.crc32(one.form.id.encode()) % len(self.hosts)]].append(one)
+        return shares
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,6 @@ class Bench:
     ptxas: Ptxas
     _families: dict[str, Family] = field(default_factory=dict)
     _assemblers: dict[Cell, Assembler] = field(default_factory=dict)
-    _hosts: dict[Requirement, list[Target]] = field(default_factory=dict)
     _controls: dict[Written, Answer] = field(default_factory=dict)
 
     @cached_property
@@ -101,22 +113,15 @@ class Bench:
     def supported(self, claim: Claim) -> Requirement:
         return claim.requirement & self.toolkit.builds
 
-    def hosts(self, claim: Claim) -> list[Target]:
-        """The run's targets on which it is supported."""
-        cells = self.supported(claim)
-        if cells not in self._hosts:
-            self._hosts[cells] = [target for target in self.plan.targets if cells.versions(target)]
-        return self._hosts[cells]
-
     def family(self, name: str) -> Family:
         if name not in self._families:
             self._families[name] = self._survey(name)
         return self._families[name]
 
-    def controls(self, family: str) -> dict[Written, Answer]:
-        """What ptxas says of each form of a family on its cohort's home cell."""
+    def controls(self, families: Iterable[str]) -> dict[Written, Answer]:
+        """What ptxas says of each form of these families on its cohort's home cell."""
         by_home: dict[Cell, list[Written]] = {}
-        for cohort in self.family(family).cohorts:
+        for cohort in (one for name in families for one in self.family(name).cohorts):
             if cohort.home and cohort.statements[0] not in self._controls:
                 by_home.setdefault(cohort.home, []).extend(cohort.statements)
         for home, statements in by_home.items():
@@ -136,7 +141,8 @@ class Bench:
                 else:
                     family.untestable.setdefault(self._why_not(form.claim()), []).append(form.id)
             if statements:
-                family.cohorts.append(Cohort(claim, statements, _newest_cell(supported)))
+                hosts = [target for target in self.plan.targets if supported.versions(target)]
+                family.cohorts.append(Cohort(claim, statements, _newest_cell(supported), hosts))
         return family
 
     def _why_not(self, claim: Claim) -> str:

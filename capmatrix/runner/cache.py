@@ -10,8 +10,6 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-import pytest
-from msgspec import Struct
 
 from capmatrix.disk.cache import cache_dir
 from capmatrix.disk.entries import Entries
@@ -26,9 +24,8 @@ from capmatrix.table.table import Table
 LIMIT = 512 * 2**20
 
 
-class _Passed(Struct):
-    findings: Findings
-    skipped: str | None
+Stage = Callable[[Sequence[Record]], None]
+"""It fills a record for each of some families, all on one target."""
 
 
 class Cache:
@@ -40,39 +37,40 @@ class Cache:
         self._inputs: dict[tuple[str, str], str] = {}
         self._has_grown = False
 
-    def run(self, stage: Callable[[Record, str], None], record: Record, family: str) -> None:
-        """For a stage that needs only ptxas."""
-        self._through(lambda: stage(record, family), record, [stage.__name__], [family])
-
-    def run_with_nvdisasm(self, stage: Callable[[Record], None], record: Record) -> None:
-        """For one that covers all the run's families."""
-        tool = record.bench.nvdisasm if record.bench.plan.options.cache else None
-        own = [tool.version, _binary(tool.path)] if tool else []
-        families = list(record.bench.plan.families)
-        self._through(lambda: stage(record), record, [stage.__name__, *own], families)
+    def run(
+        self, stage: Stage, record: Record, family: str | None = None, disassembles: bool = False
+    ) -> None:
+        """For one family, or else for all the run's. The stage gets those that are not cached."""
+        bench = record.bench
+        fresh: dict[Record, bytes | None] = {}
+        for name in [family] if family else bench.plan.families:
+            batch = Record(bench, record.target, name)
+            key = self._key(stage, batch, disassembles) if bench.plan.options.cache else None
+            if stored := key and self._entries.get(key):
+                findings = msgspec.msgpack.decode(stored, type=Findings)
+                record.include(msgspec.structs.replace(findings, cached=[name]))
+            else:
+                fresh[batch] = key
+        try:
+            if fresh:
+                stage(list(fresh))
+        finally:
+            found = {batch: batch.findings() for batch in fresh}
+            for findings in found.values():
+                record.include(findings)
+        for batch, key in fresh.items():
+            if key and batch.is_repeatable:
+                self._entries.put(key, msgspec.msgpack.encode(found[batch]))
+                self._has_grown = True
 
     def close(self) -> None:
         if self._has_grown:
             self._entries.prune()
 
-    def _through(
-        self, stage: Callable[[], None], record: Record, own: list[str], families: Sequence[str]
-    ) -> None:
-        if not record.bench.plan.options.cache:
-            stage()
-            return
-        inputs = (self._input(record.bench, family) for family in families)
-        key = "\0".join([*own, record.target.name, *inputs]).encode()
-        if stored := self._entries.get(key):
-            passed = msgspec.msgpack.decode(stored, type=_Passed)
-            record.recall(passed.findings)
-        else:
-            passed = _outcome(stage, record)
-            if record.is_repeatable:
-                self._entries.put(key, msgspec.msgpack.encode(passed))
-                self._has_grown = True
-        if passed.skipped is not None:
-            pytest.skip(passed.skipped)
+    def _key(self, stage: Stage, batch: Record, disassembles: bool) -> bytes:
+        tool = batch.bench.nvdisasm if disassembles else None
+        parts = [stage.__name__, batch.target.name, self._input(batch.bench, batch.family)]
+        return "\0".join(parts + ([tool.version, _binary(tool.path)] if tool else [])).encode()
 
     def _input(self, bench: Bench, family: str) -> str:
         plan, name = bench.plan, (str(bench.ptxas.path), family)
@@ -87,14 +85,6 @@ class Cache:
                 ]
             )
         return self._inputs[name]
-
-
-def _outcome(stage: Callable[[], None], record: Record) -> _Passed:
-    try:
-        stage()
-    except pytest.skip.Exception as skip:
-        return _Passed(record.findings(), skip.msg or "")
-    return _Passed(record.findings(), None)
 
 
 def _namesakes(own: Sequence[Instruction], table: Table) -> list[Instruction]:

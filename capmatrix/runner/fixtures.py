@@ -140,12 +140,12 @@ def batches() -> Iterator[Cache]:
 
 @pytest.fixture
 def record(request: pytest.FixtureRequest, rig: Rig, target: Target) -> Record:
-    """Where a stage puts ptxas's answers. A test of a family needs a ptxas for the target."""
+    """Where a stage puts ptxas's answers. A test of forms needs a ptxas for the target."""
     if rig.bench is None:
         request.node.stash[FINDER] = nowhere = Trial(rig, target)
         nowhere.skip(HOW_TO_GET_ONE, "assembly")
     record = request.node.stash[FINDER] = Record(rig.bench, target)
-    if "family" in request.fixturenames and not rig.bench.toolkit.builds.versions(target):
+    if "batches" in request.fixturenames and not rig.bench.toolkit.builds.versions(target):
         record.skip(f"{rig.bench.toolkit} does not build the target")
         pytest.skip(f"{rig.bench.toolkit} does not build {target}")
     return record

@@ -90,9 +90,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     if findings.disagreements:
         text = disagreements_text(findings.disagreements, _SHOWN_PER_TEST, folder=None)
         pytest.fail(text, pytrace=False)
-    if isinstance(finder, Record) and not findings.cells and "family" in _fixtures(item):
-        reasons = [skip.reason for skip in findings.skips]
-        pytest.skip(reasons[0] if reasons else f"the stage has no cell on {findings.target}")
+    if isinstance(finder, Record) and "batches" in _fixtures(item):
+        reasons = [skip.reason for skip in findings.skips if skip.targets or not findings.cells]
+        if reasons or not findings.cells:
+            pytest.skip(reasons[0] if reasons else f"the stage has no cell on {findings.target}")
 
 
 def _as_one_case(item: pytest.Item, trial: Trial) -> Generator[None, None, None]:

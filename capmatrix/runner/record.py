@@ -1,13 +1,12 @@
-"""Hold ptxas's answers against the verdicts, and keep what one test found."""
+"""Hold ptxas's answers against the verdicts, and keep what was found."""
 
 import hashlib
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import PurePosixPath
-
-import msgspec
 
 from capmatrix.generate.module import Module, kernel_module
 from capmatrix.generate.statement import Written
@@ -30,22 +29,23 @@ from capmatrix.results.schema import (
 from capmatrix.results.store import REPRODUCERS
 from capmatrix.runner.bench import Bench
 
-REPRODUCERS_PER_TEST = 20
+REPRODUCERS_PER_BATCH = 20
 
 
 class Record:
-    """The findings of one test, on one target."""
+    """The findings on one target: of a test, or of one family's batch in it."""
 
-    def __init__(self, bench: Bench, target: Target) -> None:
+    def __init__(self, bench: Bench, target: Target, family: str = "") -> None:
         self.bench = bench
         self.target = target
-        self._seen: dict[str, dict[str, Evidence]] = {}
+        self.family = family
+        self._seen: dict[str, dict[str, Evidence]] = defaultdict(dict)
         self._disagreements: list[Disagreement] = []
         self._skips: list[Skip] = []
         self._lowered: dict[tuple[Quality, str], list[str]] = {}
         self._remarks: dict[str, list[str]] = {}
         self._reproduced: Counter[object] = Counter()
-        self._recalled: Findings | None = None
+        self._batches: list[Findings] = []
         self._met_breakdown = False
 
     @property
@@ -53,9 +53,8 @@ class Record:
         """Whether it may stand for a later run. A failure is always seen anew."""
         return not self._disagreements and not self._met_breakdown
 
-    def recall(self, findings: Findings) -> None:
-        """In place of running its stage."""
-        self._recalled = msgspec.structs.replace(findings, cached=True)
+    def include(self, batch: Findings) -> None:
+        self._batches.append(batch)
 
     def hold(
         self,
@@ -68,19 +67,20 @@ class Record:
         version = str(ptx)
         for claim, statements in claims:
             supported = bool(self.bench.verdict(statements[0].form, claim, self.target, ptx))
-            for statement in statements:
-                answer = answers[statement]
-                control = None if supported or not controls else controls.get(statement)
-                if answer.kind == "refused" and control and control.kind != "accepted":
-                    self._without_control(statement, claim, ptx, answer, control)
-                    continue
+            for answer, alike in groupby(statements, answers.__getitem__):
                 evidence = _evidence(answer, claim, supported)
-                for text in answer.words if evidence == "assembled" else ():
-                    self._remarks.setdefault(text, []).append(statement.form.id)
-                if evidence:
-                    self._seen.setdefault(statement.form.id, {})[version] = evidence
-                if not evidence or (evidence == "refused") == supported:
-                    self.disagree(statement, claim, ptx, answer, _account(answer, evidence))
+                needs_control = controls and not supported and answer.kind == "refused"
+                for statement in alike:
+                    control = controls.get(statement) if controls and needs_control else None
+                    if control and control.kind != "accepted":
+                        self._without_control(statement, claim, ptx, answer, control)
+                        continue
+                    for text in answer.words if evidence == "assembled" else ():
+                        self._remarks.setdefault(text, []).append(statement.form.id)
+                    if evidence:
+                        self._seen[statement.form.id][version] = evidence
+                    if not evidence or (evidence == "refused") == supported:
+                        self.disagree(statement, claim, ptx, answer, _account(answer, evidence))
 
     def _without_control(
         self, statement: Written, claim: Claim, ptx: PtxVersion, answer: Answer, control: Answer
@@ -101,7 +101,7 @@ class Record:
         kind = form.instruction, claim, account
         self._reproduced[kind] += 1
         # A wrong line in the table can make thousands, so the first of each kind gets a file.
-        wanted = self._reproduced[kind] == 1 and len(self._reproduced) <= REPRODUCERS_PER_TEST
+        wanted = self._reproduced[kind] == 1 and len(self._reproduced) <= REPRODUCERS_PER_BATCH
         module = kernel_module([statement], self.target.name, ptx) if wanted else None
         self.add(form.id, ptx, str(verdict), account, answer.words, module)
 
@@ -128,22 +128,24 @@ class Record:
         self._skips.append(Skip(self.bench.ptxas.version, reason, list(forms), targets, stage))
 
     def findings(self) -> Findings:
-        if self._recalled:
-            return self._recalled
         by_evidence: dict[tuple[tuple[str, Evidence], ...], list[str]] = {}
         for form, evidence in self._seen.items():
             by_evidence.setdefault(tuple(evidence.items()), []).append(form)
         seen = [(forms, dict(evidence)) for evidence, forms in by_evidence.items()]
         cell = self.bench.ptxas.version, self.target.name
-        return Findings(
+        findings = Findings(
             toolkit=self.bench.info,
             target=self.target.name,
             seen=seen,
-            disagreements=self._disagreements,
-            skips=self._skips,
+            disagreements=[*self._disagreements],
+            skips=[*self._skips],
             lowerings=[Lowered(*cell, *kind, forms) for kind, forms in self._lowered.items()],
             remarks=[Remark(*cell, text, forms) for text, forms in self._remarks.items()],
         )
+        for batch in self._batches:
+            for name in ("seen", "disagreements", "skips", "lowerings", "remarks", "cached"):
+                getattr(findings, name).extend(getattr(batch, name))
+        return findings
 
     def _reproducer(self, what: str, ptx: PtxVersion, module: Module) -> Reproducer:
         ptxas = self.bench.ptxas

@@ -4,12 +4,10 @@ import zlib
 from collections.abc import Sequence
 from functools import cache
 
-import pytest
-
 from capmatrix.check import Checks, Settings, parse_checks
 from capmatrix.generate.module import kernel_module
 from capmatrix.generate.statement import Written
-from capmatrix.host.batch import Answer
+from capmatrix.host.batch import Answer, Assembler
 from capmatrix.host.discovery import HOW_TO_GET_NVDISASM
 from capmatrix.host.nvdisasm import Nvdisasm, Unreadable, by_kernel
 from capmatrix.model.expectation import Lowering
@@ -22,33 +20,33 @@ from capmatrix.runner.record import Record
 KERNELS_PER_CUBIN = 500
 """More than elsewhere, because nvdisasm takes most of a second to start."""
 
-Chosen = dict[Written, tuple[Claim, Lowering]]
+Chosen = dict[Written, tuple[Record, Claim, Lowering]]
 
 
-def check_sass(record: Record) -> None:
+def check_sass(records: Sequence[Record]) -> None:
     """Forms become what the table says: with `--full` each on each target, else one form for
     each different expectation of an instruction, on one target of each architecture."""
-    bench, target = record.bench, record.target
-    by_version = _choose(bench, target)
-    if not by_version:
-        pytest.skip(f"the stage has no cell on {target}")
-    if bench.nvdisasm is None:
-        record.skip(HOW_TO_GET_NVDISASM, stage="disassembly")
-        pytest.skip(HOW_TO_GET_NVDISASM)
+    bench, target = records[0].bench, records[0].target
+    by_version: dict[PtxVersion, Chosen] = {}
+    for record in records:
+        for statement, claim, lowering in _choose(bench, target, record.family):
+            ptx = bench.supported(claim).versions(target)[-1]
+            by_version.setdefault(ptx, {})[statement] = record, claim, lowering
     try:
         for ptx, chosen in sorted(by_version.items()):
-            _check(record, bench.nvdisasm, ptx, chosen)
+            if bench.nvdisasm is None:
+                raise Unreadable(HOW_TO_GET_NVDISASM)
+            _check(bench.assembler(target, ptx), bench.nvdisasm, chosen)
     except Unreadable as error:
-        record.skip(str(error), stage="disassembly")
-        pytest.skip(str(error))
+        for record in {record for own in by_version.values() for record, _, _ in own.values()}:
+            record.skip(str(error), stage="disassembly")
 
 
-def _choose(bench: Bench, target: Target) -> dict[PtxVersion, Chosen]:
+def _choose(bench: Bench, target: Target, family: str) -> list[tuple[Written, Claim, Lowering]]:
     full, release = bench.plan.options.full, bench.toolkit.release
-    siblings = [other for other in bench.plan.targets if other.number == target.number]
     alike: dict[object, list[tuple[Written, Claim, Lowering]]] = {}
-    for cohort in (one for name in bench.plan.families for one in bench.family(name).cohorts):
-        hosts = [other for other in siblings if bench.supported(cohort.claim).versions(other)]
+    for cohort in bench.family(family).cohorts:
+        hosts = [other for other in cohort.hosts if other.number == target.number]
         if cohort.claim.undefined or target not in hosts:
             continue
         # The last sibling stands for the others, unless an advisory sets them apart.
@@ -60,22 +58,17 @@ def _choose(bench: Bench, target: Target) -> dict[PtxVersion, Chosen]:
             if lowering and not (proxy and lowering == statement.form.lowering(proxy, release)):
                 key = statement if full else (statement.form.instruction, lowering)
                 alike.setdefault(key, []).append((statement, cohort.claim, lowering))
-    by_version: dict[PtxVersion, Chosen] = {}
-    for group in alike.values():
-        # Another form on each architecture, so that together they cover more.
-        statement, claim, lowering = group[zlib.crc32(target.name.encode()) % len(group)]
-        ptx = bench.supported(claim).versions(target)[-1]
-        by_version.setdefault(ptx, {})[statement] = claim, lowering
-    return by_version
+    # Another form on each architecture, so that together they cover more.
+    return [group[zlib.crc32(target.name.encode()) % len(group)] for group in alike.values()]
 
 
-def _check(record: Record, nvdisasm: Nvdisasm, ptx: PtxVersion, chosen: Chosen) -> None:
-    assembler = record.bench.assembler(record.target, ptx)
-    answers = assembler.build(list(chosen), KERNELS_PER_CUBIN)
-    record.hold(ptx, [(claim, [one]) for one, (claim, _) in chosen.items()], answers)
+def _check(assembler: Assembler, nvdisasm: Nvdisasm, chosen: Chosen) -> None:
+    answers, ptx = assembler.build(list(chosen), KERNELS_PER_CUBIN), assembler.ptx
+    for statement, (record, claim, _) in chosen.items():
+        record.hold(ptx, [(claim, [statement])], answers)
     cubins = {answer.kernel.cubin for answer in answers.values() if answer.kernel}
     code = {cubin: by_kernel(nvdisasm.disassemble(cubin)) for cubin in cubins}
-    for statement, (_, lowering) in chosen.items():
+    for statement, (record, _, lowering) in chosen.items():
         if (kernel := answers[statement].kernel) is None:
             continue
         sass = code[kernel.cubin].get(kernel.name, "")

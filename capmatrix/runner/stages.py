@@ -1,6 +1,5 @@
-"""The stages of a run. Each call is one test: a batch of cells on one target."""
+"""The stages of a run. Each call is one test, on one target."""
 
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,7 +8,6 @@ from capmatrix.generate.module import empty_module
 from capmatrix.generate.statement import Written, write_statement
 from capmatrix.host.batch import ACCEPTED, ASSEMBLED, Answers
 from capmatrix.model.form import Form
-from capmatrix.model.instruction import Instruction
 from capmatrix.model.target import Target
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
@@ -19,6 +17,8 @@ from capmatrix.runner.plan import boundary_versions
 from capmatrix.runner.record import Record
 
 Claims = list[tuple[Claim, Sequence[Written]]]
+Misses = dict[Form, list[tuple[Written, Claim]]]
+"""By their control."""
 
 SECOND_OPINIONS = 500
 """How many forms of one cell get a full build because the checks wrongly accepted them."""
@@ -42,82 +42,82 @@ def check_target(record: Record) -> None:
             )
 
 
-def check_gating(record: Record, family: str) -> None:
+def check_gating(records: Sequence[Record]) -> None:
     """Each form is accepted where the table says yes, and refused where it says no."""
-    bench, target = record.bench, record.target
-    built = bench.toolkit.builds.versions(target)
-    for reason, forms in bench.family(family).untestable.items():
-        record.skip(reason, forms)
-    by_version: dict[PtxVersion, Claims] = {}
-    for cohort in bench.family(family).cohorts:
-        full = bench.plan.options.full
-        for ptx in built if full else boundary_versions(cohort.claim.requirement, target, built):
-            by_version.setdefault(ptx, []).append((cohort.claim, cohort.statements))
-    for ptx, claims in sorted(by_version.items()):
-        record.hold(ptx, claims, _check(record, ptx, claims), bench.controls(family))
+    bench, target = records[0].bench, records[0].target
+    built, full = bench.toolkit.builds.versions(target), bench.plan.options.full
+    by_version: dict[PtxVersion, dict[Record, Claims]] = {}
+    for record in records:
+        family = bench.family(record.family)
+        for reason, forms in family.untestable.items():
+            record.skip(reason, forms)
+        for cohort in family.cohorts:
+            claim = cohort.claim
+            for ptx in built if full else boundary_versions(claim.requirement, target, built):
+                by_record = by_version.setdefault(ptx, {})
+                by_record.setdefault(record, []).append((claim, cohort.statements))
+    controls = bench.controls(record.family for record in records)
+    for ptx, by_record in sorted(by_version.items()):
+        answers = _check(bench, target, ptx, [one for own in by_record.values() for one in own])
+        for record, claims in by_record.items():
+            record.hold(ptx, claims, answers, controls)
 
 
-def check_illegal(record: Record, family: str) -> None:
+def check_illegal(records: Sequence[Record]) -> None:
     """What is one value away from a supported form, and illegal, is refused. So is a number
     just outside an operand's range, while the ends of the range are accepted.
 
     That is tried on one of the form's targets; on all with `--full`, or where a quirk applies.
     """
+    (record,) = records
     bench, target = record.bench, record.target
-    misses = _near_misses(bench, family)
+    misses, with_quirks = _near_misses(bench, record.family)
     by_version: dict[PtxVersion, dict[Written, tuple[Claim, Written]]] = {}
-    for cohort in bench.family(family).cohorts:
+    for cohort in bench.family(record.family).cohorts:
         for ptx in bench.supported(cohort.claim).versions(target)[-1:]:
-            hosts, pairs = bench.hosts(cohort.claim), by_version.setdefault(ptx, {})
+            pairs = by_version.setdefault(ptx, {})
+            own = set(cohort.statements if bench.plan.options.full else cohort.shares[target])
             for control in cohort.statements:
-                every = bench.plan.options.full or _host(control.form, hosts) == target
-                for miss, claim in misses.get(control.form, ()):
-                    if every or claim.quirks:
-                        pairs.setdefault(miss, (claim, control))
+                for miss, claim in (misses if control in own else with_quirks).get(
+                    control.form, ()
+                ):
+                    pairs.setdefault(miss, (claim, control))
     for ptx, pairs in sorted(by_version.items()):
         by_claim: dict[Claim, list[Written]] = {}
         for miss, (claim, _) in pairs.items():
             by_claim.setdefault(claim, []).append(miss)
         claims: Claims = list(by_claim.items())
         controls = {miss: control for miss, (_, control) in pairs.items()}
-        answers = _check(record, ptx, claims, list(dict.fromkeys(controls.values())))
+        answers = _check(bench, target, ptx, claims, list(dict.fromkeys(controls.values())))
         record.hold(ptx, claims, answers, {miss: answers[one] for miss, one in controls.items()})
 
 
-def build_forms(record: Record, family: str) -> None:
+def build_forms(records: Sequence[Record]) -> None:
     """Supported forms become kernels in a cubin: with `--full` all, else each on one target,
     and one of each instruction on every target. So do the kernels that a GPU would execute."""
+    (record,) = records
     bench, target = record.bench, record.target
+    cohorts = [one for one in bench.family(record.family).cohorts if target in one.hosts]
+    shares = [one.statements if bench.plan.options.full else one.shares[target] for one in cohorts]
+    represented = {one.form.instruction for share in shares for one in share}
     by_version: dict[PtxVersion, Claims] = {}
-    represented: set[Instruction] = set()
-    for cohort in bench.family(family).cohorts:
-        supported, hosts = bench.supported(cohort.claim), bench.hosts(cohort.claim)
-        if target not in hosts:
-            continue
-        chosen = []
+    for cohort, share in zip(cohorts, shares, strict=True):
+        cases = (case for one in share for case in variants(one.form) if case != one.form)
+        chosen = [*share, *map(write_statement, cases)]
         for statement in cohort.statements:
-            form = statement.form
-            is_host = _host(form, hosts) == target
-            if bench.plan.options.full or is_host or form.instruction not in represented:
-                represented.add(form.instruction)
+            if statement.form.instruction not in represented:
+                represented.add(statement.form.instruction)
                 chosen.append(statement)
-            if bench.plan.options.full or is_host:
-                chosen += (write_statement(case) for case in variants(form) if case != form)
         if chosen:
-            by_version.setdefault(supported.versions(target)[-1], []).append((cohort.claim, chosen))
+            ptx = bench.supported(cohort.claim).versions(target)[-1]
+            by_version.setdefault(ptx, []).append((cohort.claim, chosen))
     for ptx, claims in sorted(by_version.items()):
         record.hold(ptx, claims, bench.assembler(target, ptx).build(_statements(claims)))
 
 
-def _host(form: Form, hosts: Sequence[Target]) -> Target:
-    # By the id alone, so that adding a form moves no other to another target.
-    return hosts[zlib.crc32(form.id.encode()) % len(hosts)]
-
-
 def _check(
-    record: Record, ptx: PtxVersion, claims: Claims, controls: Sequence[Written] = ()
+    bench: Bench, target: Target, ptx: PtxVersion, claims: Claims, controls: Sequence[Written] = ()
 ) -> Answers:
-    bench, target = record.bench, record.target
     assembler = bench.assembler(target, ptx)
     # A crash is traced by halving its batch, which is slow in a large one.
     apart = _statements([(claim, ones) for claim, ones in claims if claim.crashes])
@@ -139,14 +139,17 @@ def _statements(claims: Claims) -> list[Written]:
 
 # Tests come family by family. Keeping more would keep each earlier toolkit's bench too.
 @lru_cache(maxsize=1)
-def _near_misses(bench: Bench, family: str) -> dict[Form, list[tuple[Written, Claim]]]:
-    """For each form that the toolkit supports, what differs from it in one value or number."""
+def _near_misses(bench: Bench, family: str) -> tuple[Misses, Misses]:
+    """For each form that the toolkit supports, what differs from it in one value or number.
+    And of those, the ones that a quirk applies to."""
     cohorts = bench.family(family).cohorts
-    forms = [one.form for cohort in cohorts if cohort.home for one in cohort.statements]
-    misses: dict[Form, list[tuple[Written, Claim]]] = {}
+    controls = [one.form for cohort in cohorts if cohort.home for one in cohort.statements]
+    misses: Misses = {}
+    with_quirks: Misses = {}
     claims: dict[Written, Claim] = {}
-    for control, miss in near_misses(forms, bench.plan.table.index):
+    for control, miss in near_misses(controls, bench.plan.table.index):
         if miss not in claims:
             claims[miss] = miss.form.claim(bench.toolkit.release)
-        misses.setdefault(control, []).append((miss, claims[miss]))
-    return misses
+        for kept in (misses, with_quirks) if claims[miss].quirks else (misses,):
+            kept.setdefault(control, []).append((miss, claims[miss]))
+    return misses, with_quirks

@@ -33,7 +33,7 @@ def again(run, tmp_path, faulty_ptxas):
 
 
 def without_times(results):
-    tests = [test | {"seconds": 0, "cached": False} for test in results["tests"]]
+    tests = [test | {"seconds": 0, "cached": []} for test in results["tests"]]
     summary = results["summary"] | {"cached": 0}
     return results | {"tests": tests, "summary": summary, "seconds": 0, "started": ""}
 
@@ -45,7 +45,7 @@ def test_a_second_run_asks_ptxas_of_no_form_and_says_so_and_a_damaged_cache_mend
 
     second, asked = again()
     assert (second.status, asked) == (0, set())
-    assert "4 came from the cache" in second.output
+    assert "4 batches came from the cache" in second.output
     assert without_times(second.results) == without_times(results)
 
     for number, path in enumerate((tmp_path / "cache/batches").iterdir()):
@@ -65,6 +65,15 @@ def test_after_an_edit_only_that_familys_batches_run_and_a_failure_is_never_kept
     assert after("# only a comment\n" + MINE) == (0, set())
     assert after(MINE.replace("0..15", "0..14")) == (1, {"pmevent"})
     assert after(MINE.replace("0..15", "0..14")) == (1, {"pmevent"})
+
+
+def test_a_test_of_all_families_takes_from_the_cache_those_that_did_not_change(again, table_file):
+    again()
+    done, asked = again("--only=mine", "--table", table_file(MINE))
+    cached = {test["id"].split("::")[1]: test["cached"] for test in done.results["tests"]}
+    assert (asked, cached["test_gating[sm_90]"]) == ({"pmevent"}, ["warp"])
+    whole, _ = again("--only=mine", "--table", table_file(MINE), cache=False)
+    assert without_times(done.results) == without_times(whole.results)
 
 
 def test_another_binary_at_the_same_path_is_asked_again(again, faulty_ptxas):

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 CHOICE = ("--only=redux", "--target=90", "--target=100a", "--out=out")
-GATING = [f"test_table.py::test_gating[warp-{target}]" for target in ("sm_100a", "sm_90")]
+GATING = [f"test_table.py::test_gating[{target}]" for target in ("sm_100a", "sm_90")]
 
 
 def contents(folder):

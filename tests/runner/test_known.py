@@ -16,7 +16,7 @@ axes.action = ["wait", "launch_dependents"]
 requires = { sm_89 = ">=7.8" }
 """
 
-FAILING = {"tests": ["*test_gating[mine-*]", "*test_build[mine-*]"], "targets": ["sm_89"]}
+FAILING = {"tests": ["*test_gating[*]", "*test_build[mine-*]"], "targets": ["sm_89"]}
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ def test_a_disagreement_shows_the_cell_the_claim_the_words_and_a_command_that_wo
     assert "requires .target sm_90" in again.stderr
     junit = ElementTree.parse(done.folder / "capmatrix-results/junit.xml")
     failed = [case.get("name") for case in junit.iter("testcase") if case.findall("failure")]
-    assert "test_gating[mine-sm_89]" in failed
+    assert "test_gating[sm_89]" in failed
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from capmatrix.runner.sharding import shard_of
 
 KNOWN = """
 [issues.wording]
-tests = "test_table.py::test_gating[warp-*]"
+tests = "test_table.py::test_gating[*]"
 targets = "sm_90"
 reason = "it is worded oddly"
 """
@@ -73,7 +73,7 @@ def test_four_shards_merged_equal_one_unsharded_run(run, cli, inputs, tmp_path):
 @pytest.mark.parametrize("count", [2, 3, 4, 13])
 def test_each_stage_of_a_family_is_dealt_evenly_and_a_new_target_moves_no_test(table, count):
     targets = [target.name for target in table.grid.targets]
-    tests = [f"test_table.py::test_gating[mma-{target}]" for target in targets]
+    tests = [f"test_table.py::test_build[mma-{target}]" for target in targets]
     shards = [shard_of(test, targets, count) for test in tests]
     sizes = Counter(shards)
     assert sorted(sizes) == list(range(1, count + 1))

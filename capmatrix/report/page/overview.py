@@ -49,7 +49,7 @@ def notices(results: Results, table: Table, outline: Outline) -> Iterator[str]:
     if not results.complete:
         yield "The run is incomplete: not every planned test ended. This page has what did."
     if cached := results.summary.cached:
-        yield f"{counted(cached, 'test')} came from the cache, with unchanged tools and input."
+        yield f"{counted(cached, 'batch')} came from the cache, with unchanged tools and input."
     if results.shard:
         yield f"This is shard {results.shard.index} of {results.shard.count}, not a whole run."
     # Merged results list the digest of each table.
