@@ -8,38 +8,21 @@ as long as scan. It needs the `toolchain` extra, nvidia-cuda-cccl, nvidia-cuda-r
 """
 
 import argparse
-import os
 import re
-import resource
 import signal
 import subprocess
 import sys
 import tempfile
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+
+from cost import cost_of
 
 from capmatrix.host.discovery import candidates
 
 SOURCE = Path(__file__).parents[1] / "tests/corpus/whole/cub.cu"
 TARGET = "sm_90"
 SCAN = [sys.executable, "-m", "capmatrix", "scan"]
-
-
-class Cost(NamedTuple):
-    status: int
-    seconds: float
-    megabytes: float
-
-
-def cost_of(command, limit=resource.RLIM_INFINITY):
-    def limited():
-        resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
-
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=limited)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    return Cost(process.returncode, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
 
 
 def write_module(path, ptx, megabytes):
