@@ -112,7 +112,7 @@ def _file_name(program: str) -> str:
 
 def _named(name: str, origin: str, program: str = "ptxas") -> Candidate:
     """A binary, its folder, a toolkit's folder, or a program on PATH."""
-    path, file = Path(name).expanduser(), _file_name(program)
+    path, file = Path(os.path.expanduser(name)), _file_name(program)
     if path.is_dir():
         path = path / file if (path / file).exists() else path / "bin" / file
     elif not path.exists():

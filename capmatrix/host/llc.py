@@ -1,15 +1,17 @@
 """One llc binary: what it says of itself, and what it makes of a module."""
 
 import re
-import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from capmatrix.generate.llvm import machine_flags
-from capmatrix.host.process import ToolError, run_process
+from capmatrix.host.health import Health
+from capmatrix.host.process import Finished, ToolError, run_on_file, run_process
 from capmatrix.model.version import PtxVersion
 
 _QUERY_TIMEOUT = 20.0
+_REFUSAL = re.compile(r"LLVM ERROR: (?!out of memory)|\berror: ")
 _BANNER = re.compile(r"^(?:PLEASE submit|Stack dump)", re.MULTILINE)
 
 
@@ -34,12 +36,13 @@ class Llc:
     targets: frozenset[str]
     versions: frozenset[PtxVersion]
     timeout: float
+    _health: Health = field(default_factory=Health, init=False, repr=False, compare=False)
 
     @classmethod
     def ask(cls, path: Path, timeout: float) -> "Llc":
-        said = run_process([str(path), "--version"], _QUERY_TIMEOUT).output
-        if not (version := re.search(r"LLVM version (\d+(?:\.\d+)*)", said)):
-            raise ToolError(f"{path} is not a working llc: --version printed {said[:100]!r}")
+        said = run_process([str(path), "--version"], _QUERY_TIMEOUT)
+        if not (version := re.search(r"LLVM version (\d+(?:\.\d+)*)", said.output)):
+            raise ToolError(f"{path} is not a working llc: --version gave {said.ending}")
         listed = run_process([str(path), "-mtriple=nvptx64", "-mattr=help"], _QUERY_TIMEOUT).output
         targets = re.findall(r"(?m)^ +(sm_\d+[a-z]?) ", listed)
         versions = [PtxVersion.parse(one) for one in re.findall(r"(?m)^ +ptx(\d+) ", listed)]
@@ -48,17 +51,11 @@ class Llc:
         return cls(path, version[1], frozenset(targets), frozenset(versions), timeout)
 
     def compile(self, ir: str, target: str, ptx: PtxVersion) -> Compilation:
-        # Without symbols, a refusal's stack dump takes a seventh of the time.
-        command = [str(self.path), *machine_flags(target, ptx), "--disable-symbolication"]
-        try:
-            with tempfile.TemporaryDirectory(prefix="capmatrix-") as name:
-                source, written = Path(name, "module.ll"), Path(name, "module.ptx")
-                source.write_text(ir, encoding="utf-8")
-                command += [source.name, "-o", written.name]
-                finished = run_process(command, self.timeout, source.parent)
-                text = written.read_text(errors="replace") if written.exists() else ""
-        except OSError as error:
-            raise ToolError(f"cannot write a temporary file for llc: {error}") from None
+        flags = machine_flags(target, ptx)
+        finished = self._health.watch(
+            self.path, lambda: self._compile(ir, flags), _is_answer, self._examine
+        )
+        text = finished.product.decode(errors="replace")
         if finished.status is None:
             raise ToolError(f"{self.path} gave no answer within {self.timeout:g} s on {target}")
         if finished.status:
@@ -67,3 +64,22 @@ class Llc:
         if not re.search(rf"(?m)^\.version {ptx}\s+\.target {target}\b", text):
             return Compilation(None, f"it did not write .version {ptx} and .target {target}")
         return Compilation(text, finished.output)
+
+    def _examine(self) -> str | None:
+        empty = self._compile("", ["-mtriple=nvptx64"])
+        if empty.status == 0 and empty.product:
+            return None
+        return f"cannot compile an empty module: {empty.ending}"
+
+    def _compile(self, ir: str, flags: Sequence[str]) -> Finished:
+        source, written = "module.ll", "module.ptx"
+        # Without symbols, a refusal's stack dump takes a seventh of the time.
+        command = [str(self.path), *flags, "--disable-symbolication", source, "-o", written]
+        return run_on_file(command, self.timeout, source, ir.encode(), written)
+
+
+def _is_answer(finished: Finished) -> bool:
+    """It refuses by aborting, so only its words tell that from a crash."""
+    if finished.status == 0:
+        return bool(finished.product)
+    return finished.status is not None and bool(_REFUSAL.search(finished.output))

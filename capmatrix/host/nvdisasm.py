@@ -1,12 +1,13 @@
 """nvdisasm: a cubin's machine code, as text."""
 
 import re
-import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from capmatrix.host.process import ToolError, run_process
+from capmatrix.host.health import Health
+from capmatrix.host.process import ToolError, run_on_file, run_process
 
+_HEADER = re.compile(r"^\s*\.(?:target|headerflags|elftype)\b", re.MULTILINE)
 _SECTION = re.compile(r"^//-+ (\S+) +-+$", re.MULTILINE)
 _REFUSAL = re.compile(
     r"fatal *: (.*(?:deprecated|[Uu]nsupported|not supported|[Cc]annot decode).*)"
@@ -23,25 +24,31 @@ class Nvdisasm:
     origin: str
     version: str
     timeout: float
+    _health: Health = field(default_factory=Health, init=False, repr=False, compare=False)
 
     @classmethod
     def ask(cls, path: Path, origin: str, timeout: float) -> "Nvdisasm":
-        said = run_process([str(path), "--version"], 20).output
-        if not (version := re.search(r"release \d+\.\d+, V(\d+\.\d+\.\d+)", said)):
-            raise ToolError(f"{path} is not a working nvdisasm: --version printed {said[:100]!r}")
+        said = run_process([str(path), "--version"], 20)
+        if not (version := re.search(r"release \d+\.\d+, V(\d+\.\d+\.\d+)", said.output)):
+            raise ToolError(f"{path} is not a working nvdisasm: --version gave {said.ending}")
         return cls(path, origin, version[1], timeout)
 
     def disassemble(self, cubin: bytes) -> str:
-        with tempfile.NamedTemporaryFile(prefix="capmatrix-", suffix=".cubin") as file:
-            file.write(cubin)
-            file.flush()
-            finished = run_process([str(self.path), "--print-code", file.name], self.timeout)
-        if finished.status == 0:
-            return re.sub(r"(?m)^nvdisasm warning.*\n", "", finished.output)
+        command = [str(self.path), "--print-code", "module.cubin"]
+        finished = self._health.watch(
+            self.path,
+            lambda: run_on_file(command, self.timeout, command[-1], cubin),
+            lambda one: not one.cut_short,
+        )
+        if finished.status == 0 and not _is_rubbish(finished.output):
+            return re.sub(r"(?m)^\S.* warning *: .*\n", "", finished.output)
         if refusal := _REFUSAL.search(finished.output):
             raise Unreadable(f"nvdisasm {self.version} cannot read it: {refusal[1].split('. ')[0]}")
-        said = "no answer in time" if finished.status is None else finished.output.strip()[-300:]
-        raise ToolError(f"{self.path} failed: {said or f'exit status {finished.status}'}")
+        raise ToolError(f"{self.path} failed: {finished.ending}")
+
+
+def _is_rubbish(output: str) -> bool:
+    return bool(output.strip()) and not _HEADER.search(output)
 
 
 def by_kernel(sass: str) -> dict[str, str]:

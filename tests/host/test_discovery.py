@@ -1,5 +1,6 @@
 import pytest
 
+from capmatrix.generate.module import Module
 from capmatrix.host import discovery
 from capmatrix.host.discovery import candidates, find_ptxas
 from capmatrix.host.process import ToolError
@@ -52,6 +53,21 @@ def test_each_binary_is_asked_what_it_supports(ptxas, old_ptxas):
     assert (str(ptxas.newest_ptx), len(ptxas.targets)) == ("9.5", 26)
     assert str(old_ptxas.newest_ptx) == "8.8"
     assert {"sm_50", "sm_101a"} <= set(old_ptxas.targets) - set(ptxas.targets)
+
+
+def test_a_ptxas_under_another_name_is_understood(tmp_path, ptxas):
+    (tmp_path / "ptxas-13.5").symlink_to(ptxas.path)
+    renamed = find_ptxas(str(tmp_path / "ptxas-13.5"))
+    errors = renamed.assemble(Module(".version 8.0\n.target sm_80\n?", []), "sm_80").errors
+    assert [error.line for error in errors] == [3]
+
+
+def test_a_ptxas_that_hangs_at_the_first_question_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("capmatrix.host.ptxas._QUERY_TIMEOUT", 0.1)
+    (tmp_path / "ptxas").write_text("#!/bin/sh\nsleep 60\n")
+    (tmp_path / "ptxas").chmod(0o755)
+    with pytest.raises(ToolError, match="--version gave no answer within the time limit"):
+        find_ptxas(str(tmp_path / "ptxas"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,88 @@
+"""End this process's tools and remove its temporary folders, even if it is killed.
+
+A killed process can do neither, so a shell does both once the pipe from this process closes.
+"""
+
+import atexit
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from capmatrix.model.errors import CapmatrixError
+
+# Each line names all the process groups that are running.
+_SCRIPT = """
+while read -r line; do groups=$line; done
+for group in $groups; do kill -s KILL -- "-$group"; done
+command -p rm -rf -- "${1:?}"*
+"""
+
+
+class NoRoom(CapmatrixError):
+    """The temporary folder takes no more. That is no fault of a tool."""
+
+    @classmethod
+    def because(cls, cause: str | None) -> "NoRoom":
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        return cls(f"cannot write into the temporary folder{folder}: {cause}; TMPDIR names another")
+
+
+class _Sweeper:
+    """Where there is no shell, only a process that is not killed clears up."""
+
+    def __init__(self, folder: str) -> None:
+        self.prefix = f"capmatrix-{os.urandom(6).hex()}-"
+        self.groups: set[int] = set()
+        self._shell: subprocess.Popen[bytes] | None = None
+        with suppress(OSError):
+            self._shell = subprocess.Popen(
+                ["/bin/sh", "-c", _SCRIPT, "capmatrix-sweeper", os.path.join(folder, self.prefix)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                # A signal to this process's group must not reach it.
+                start_new_session=True,
+            )
+            atexit.register(self._shell.communicate)
+
+    def tell(self) -> None:
+        if self._shell and self._shell.stdin:
+            with suppress(OSError):
+                self._shell.stdin.write(f"{' '.join(map(str, list(self.groups)))}\n".encode())
+
+
+@cache
+def _sweeper_of(_process: int, folder: str) -> _Sweeper:
+    return _Sweeper(folder)
+
+
+def _sweeper() -> _Sweeper:
+    return _sweeper_of(os.getpid(), tempfile.gettempdir())
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    try:
+        folder = tempfile.TemporaryDirectory(prefix=_sweeper().prefix, ignore_cleanup_errors=True)
+    except OSError as error:
+        raise NoRoom.because(error.strerror) from None
+    with folder as name:
+        yield Path(name)
+
+
+@contextmanager
+def swept(group: int) -> Iterator[None]:
+    """Meanwhile, that process group does not outlive this process."""
+    sweeper = _sweeper()
+    sweeper.groups.add(group)
+    sweeper.tell()
+    try:
+        yield
+    finally:
+        sweeper.groups.discard(group)
+        sweeper.tell()
