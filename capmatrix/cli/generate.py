@@ -12,6 +12,7 @@ from capmatrix.cli.common import (
     target_option,
     toolkit_option,
 )
+from capmatrix.disk.files import replace_file
 from capmatrix.generate.llvmfile import llvm_files
 from capmatrix.generate.suite import Suite
 from capmatrix.model.errors import CapmatrixError
@@ -80,6 +81,6 @@ def _write(texts: dict[Path, str]) -> None:
                 raise CapmatrixError(f"{path} was not generated, and would be lost; move it away")
         for path, text in texts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8", newline="\n")
+            replace_file(path, text.encode())
     except OSError as error:
-        raise CapmatrixError(f"cannot write {error.filename}: {error.strerror}") from None
+        raise CapmatrixError(f"cannot write {path}: {error.strerror}") from None

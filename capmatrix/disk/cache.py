@@ -16,9 +16,12 @@ T = TypeVar("T")
 
 
 def cache_dir() -> Path:
-    """It may not exist yet."""
-    chosen = os.environ.get("CAPMATRIX_CACHE") or user_cache_path("capmatrix", appauthor=False)
-    return Path(os.path.expanduser(chosen)).absolute()
+    """It may not exist yet. For a user without a home, it is one that cannot be made."""
+    with suppress(RuntimeError):
+        chosen = os.environ.get("CAPMATRIX_CACHE") or user_cache_path("capmatrix", appauthor=False)
+        if not (expanded := os.path.expanduser(chosen)).startswith("~"):
+            return Path(expanded).absolute()
+    return Path(os.devnull, "no-home")
 
 
 def remembered(name: str, key: bytes, compute: Callable[[], T]) -> T:

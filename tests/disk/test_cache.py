@@ -1,4 +1,5 @@
 import os
+import pwd
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,14 @@ def test_a_damaged_file_is_replaced(ask, tmp_path, damage):
 def test_without_a_usable_cache_it_is_computed_each_time(ask, tmp_path):
     (tmp_path / "cache").write_text("not a folder")
     assert [ask(), ask()] == [1, 2]
+
+
+def test_a_user_without_a_home_gets_no_folder_called_tilde(ask, tmp_path, monkeypatch):
+    for name in ("CAPMATRIX_CACHE", "HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert [ask(), ask(), list(tmp_path.iterdir())] == [1, 2, []]
 
 
 def test_an_edit_to_the_built_in_table_is_seen_at_once(tmp_path):
