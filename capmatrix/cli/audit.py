@@ -82,8 +82,8 @@ def audit(
     if baseline:
         check_destination(baseline)
     click.echo(f"llc {found.version} at {found.path}")
-    results = launch_with_progress(plan, [], workers)
-    print_findings(results, out)
+    results, folder = launch_with_progress(plan, [], workers)
+    print_findings(results, folder)
     if baseline:
         save_known_issues(results, table, baseline)
         click.echo(f"known issues: {baseline}")

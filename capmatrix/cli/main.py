@@ -1,10 +1,13 @@
 """`capmatrix`: find the command, and turn errors into messages."""
 
+import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
+from capmatrix.cli.terminal import guard_output, interrupted_by_signals
 from capmatrix.model.errors import CapmatrixError
 
 _COMMANDS = (
@@ -25,13 +28,28 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"capmatrix.cli.{cmd_name}"), cmd_name)
         return command
 
+    def main(self, *args: Any, **settings: Any) -> Any:
+        guard_output()
+        try:
+            with interrupted_by_signals():
+                return super().main(*args, **settings)
+        except CapmatrixError as error:
+            message = str(error)
+        except OSError as error:
+            message = ": ".join(map(str, filter(None, [error.filename, error.strerror or error])))
+        except UnicodeEncodeError as error:
+            message = f"{error.object[: error.end][-100:]!a} is not read as UTF-8; rename it"
+        with suppress(CapmatrixError):
+            for line in message.split("\n"):
+                click.echo(f"error: {line}", err=True)
+        sys.exit(2)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except CapmatrixError as error:
-            for line in str(error).split("\n"):
-                click.echo(f"error: {line}", err=True)
-            ctx.exit(2)
+        except KeyboardInterrupt:
+            # Click would exit with 1, which is a finding.
+            raise CapmatrixError("interrupted") from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -39,6 +57,6 @@ class _Commands(click.Group):
 def main() -> None:
     """Does this PTX instruction work on that NVIDIA target?
 
-    Exit status: 0 all well; 1 a finding (unsupported, or a disagreement); 2 bad input or a
-    broken tool; 5 nothing could be checked.
+    Exit status: 0 all well; 1 a finding (unsupported, or a disagreement); 2 bad input, a
+    broken tool or an interruption; 5 nothing could be checked.
     """

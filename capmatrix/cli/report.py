@@ -20,8 +20,8 @@ from capmatrix.results.store import (
     JOURNAL,
     PAGE,
     RESULTS,
+    claimed,
     newest_in,
-    prepare_folder,
     read_results,
     write_results,
 )
@@ -67,8 +67,8 @@ def report(
         "failures.csv": failures_csv(results, changes),
         _CHANGES: as_json(changes) if changes else None,
     }
-    prepare_folder(out)
-    write_results(results, out, pages)
+    with claimed(out):
+        write_results(results, out, pages)
     _print(results, changes, out)
     raise click.exceptions.Exit(_status(results, changes))
 

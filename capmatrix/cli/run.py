@@ -124,8 +124,8 @@ def run(
         _announce(plan.options.ptxas)
     if update_checks:
         _update(paths, plan)
-    results = launch_with_progress(plan, paths, workers, gateways)
-    _print(results, out)
+    results, folder = launch_with_progress(plan, paths, workers, gateways)
+    _print(results, folder)
     raise click.exceptions.Exit(exit_status(results))
 
 
@@ -150,9 +150,9 @@ def _update(paths: tuple[Path, ...], plan: Plan) -> None:
         click.echo(f"updated {path}")
 
 
-def _print(results: Results, out: Path) -> None:
+def _print(results: Results, folder: Path | None) -> None:
     if matrix := newest_matrix(results):
         others = " (results.json has each toolkit's)" * (len(results.matrices) > 1)
         click.echo(f"\nSupport with ptxas {matrix.toolkit}{others}")
         print_matrix(matrix, of_run=True)
-    print_findings(results, out)
+    print_findings(results, folder)

@@ -7,11 +7,12 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from capmatrix.cli.terminal import stop_if_interrupted
 from capmatrix.host.ptxas import DEFAULT_TIMEOUT
 from capmatrix.report.text import disagreements_text, summary_text
 from capmatrix.results.schema import Results
-from capmatrix.results.store import PAGE, newest_in
-from capmatrix.runner.launch import DEFAULT_WORKERS_AT_MOST, launch
+from capmatrix.results.store import PAGE, RESULTS
+from capmatrix.runner.launch import DEFAULT_WORKERS_AT_MOST, Launched, launch
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.remote import Gateway
 
@@ -49,26 +50,25 @@ timeout_option = click.option(
 
 def launch_with_progress(
     plan: Plan, paths: Sequence[Path], workers: int | None, gateways: Sequence[Gateway] = ()
-) -> Results:
+) -> Launched:
     columns = ("checking", BarColumn(), MofNCompleteColumn(), "tests", TimeElapsedColumn())
     console = Console(stderr=True)
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
-        return launch(
-            plan,
-            paths,
-            workers,
-            lambda ended, planned: bar.update(task, completed=ended, total=planned),
-            gateways,
-        )
+
+        def progress(ended: int, planned: int) -> None:
+            bar.update(task, completed=ended, total=planned)
+            stop_if_interrupted()
+
+        return launch(plan, paths, workers, progress, gateways)
 
 
-def print_findings(results: Results, out: Path) -> None:
-    file = newest_in(out)
+def print_findings(results: Results, folder: Path | None) -> None:
+    """Without a `folder`, they could be written nowhere."""
     if results.disagreements:
-        click.echo(f"\n{disagreements_text(results.disagreements, _KINDS_SHOWN, file.parent)}")
-    click.echo(f"\n{summary_text(results)}\nresults: {file}")
-    if (page := file.with_name(PAGE)).exists():
-        click.echo(f"report: {page}")
+        click.echo(f"\n{disagreements_text(results.disagreements, _KINDS_SHOWN, folder)}")
+    click.echo(f"\n{summary_text(results)}")
+    if folder:
+        click.echo(f"results: {folder / RESULTS}\nreport: {folder / PAGE}")

@@ -44,6 +44,10 @@ class Journal:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = gzip.GzipFile(self._path, "wb", compresslevel=1)
         self.write(entry)
+        if not self._file:
+            # One without a beginning would hide the earlier results from `report`.
+            with suppress(OSError):
+                self._path.unlink()
 
     def write(self, entry: Begun | Ended) -> None:
         if self._file:

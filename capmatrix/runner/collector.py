@@ -1,8 +1,11 @@
 """The controller's side of a run: give every planned test an outcome, and write the results."""
 
+import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -16,7 +19,16 @@ from capmatrix.results.journal import Begun, Ended, Journal
 from capmatrix.results.ledger import Ledger
 from capmatrix.results.recording import Recording, write_recording
 from capmatrix.results.schema import CELLS_DISAGREE, Outcome, Results, Test
-from capmatrix.results.store import JOURNAL, PAGE, finish_run, prepare_folder, working_folder
+from capmatrix.results.store import (
+    JOURNAL,
+    JUNIT,
+    PAGE,
+    claimed,
+    finish_run,
+    prepare_folder,
+    rescue,
+    working_folder,
+)
 from capmatrix.runner.account import cut_short, heading_of, results_of
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.sharding import describe_shard
@@ -24,6 +36,8 @@ from capmatrix.runner.state import name_of_test
 
 FINDINGS = "capmatrix_findings"
 """The attribute of a report that carries them."""
+NO_ROOM = "capmatrix_no_room"
+"""Set on the report of a test that a full disk stopped."""
 
 
 class Collector:
@@ -41,8 +55,6 @@ class Collector:
     ) -> None:
         plan.check_options()
         options, started = plan.options, datetime.now(UTC)
-        if options.out:
-            prepare_folder(options.out)
         if options.record:
             prepare_folder(options.record.parent)
         if toolkits is None and options.shard:
@@ -50,6 +62,8 @@ class Collector:
             toolkits = [ptxas.version for ptxas in found if ptxas]
         self.plan = plan
         self.results: Results | None = None
+        self.written: Path | None = None
+        """The folder that has the results."""
         self.folder = options.out and working_folder(options.out.absolute(), started)
         self._heading = heading_of(plan, started, describe_shard(plan, paths, toolkits or ()))
         self._journal: Journal | None = None
@@ -57,8 +71,19 @@ class Collector:
         self._ledger = Ledger()
         self._planned: list[str] | None = None
         self._ended: set[str] = set()
-        self._interrupted = self._collection_failed = False
+        self._interrupted = self._collection_failed = self._lacked_room = False
+        self._claim = ExitStack()
+        if options.out:
+            self._claim.enter_context(claimed(options.out))
         self._clock = time.monotonic()
+
+    @property
+    def errors(self) -> list[str]:
+        """Why there are no results, where pytest ended before the run began."""
+        return ["interrupted"] if self._interrupted else sorted(self._ledger.errors)
+
+    def pytest_unconfigure(self) -> None:
+        self._claim.close()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not session.config.option.collectonly:
@@ -83,18 +108,33 @@ class Collector:
             self._collection_failed = True
             self._ledger.errors.add(f"cannot collect {report.nodeid}: {report.longreprtext}")
 
-    def pytest_internalerror(self, excrepr: object) -> None:
-        self._ledger.errors.add(f"pytest failed: {excrepr}")
+    def pytest_internalerror(
+        self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]
+    ) -> bool:
+        """A traceback is for a fault of the code, and not for one of a machine."""
+        error = excinfo.value
+        if isinstance(error, CapmatrixError):
+            self._ledger.errors.add(str(error))
+        elif isinstance(error, OSError | EOFError):
+            self._ledger.errors.add(f"the run cannot go on: {error}")
+        else:
+            self._ledger.errors.add(f"pytest failed: {excrepr}")
+        return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and report.when != "call":
             return
         sent = vars(report).pop(FINDINGS, None)
         findings = msgspec.msgpack.decode(sent, type=Findings) if sent else Findings()
+        if getattr(report, NO_ROOM, False):
+            # It has not ended, so these results will not take the place of whole ones.
+            self._lacked_room = True
+            self._ledger.errors.add(report.longreprtext)
+            return
         if report.failed and not (
             findings.disagreements or findings.error or findings.failure or findings.unexpected
         ):
-            findings.error = f"{name_of_test(report.nodeid)} crashed: {report.longreprtext}"
+            findings.error = f"{name_of_test(report.nodeid)} crashed: {_cause(report)}"
         outcome, reason = _outcome(report, findings)
         test = Test(
             name_of_test(report.nodeid), outcome, reason, findings.cells, round(report.duration, 3)
@@ -107,18 +147,28 @@ class Collector:
         if self._progress:
             self._progress(len(self._ended), len(self._planned or ()))
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        unwritten = None
+        try:
+            yield
+        except OSError as error:
+            if not session.config.getoption("xmlpath", None):
+                raise
+            junit = os.path.expandvars(session.config.option.xmlpath)
+            unwritten = f"cannot write {junit}: {error.strerror}"
         if session.config.option.collectonly:
             return
         if self._journal:
             self._journal.close()
         self.results = results = self._results()
-        for write in (self._write_recording, self._write_results):
-            try:
-                write(results)
-            except CapmatrixError as error:
-                results.errors.append(str(error))
+        try:
+            self._write_recording(results)
+        except CapmatrixError as error:
+            results.errors.append(str(error))
+        results.errors += filter(None, [unwritten])
+        if self.folder:
+            self.written = self._write_results(results, self.folder, has_junit=not unwritten)
         empty_shard = results.shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
         if session.exitstatus == pytest.ExitCode.OK or empty_shard:
             session.exitstatus = exit_status(results)
@@ -128,12 +178,20 @@ class Collector:
             terminalreporter.section("capmatrix")
             terminalreporter.line(summary_text(self.results))
 
-    def _write_results(self, results: Results) -> None:
-        if self.folder:
-            finish_run(results, self.folder, {PAGE: results_page(results, self.plan.table)})
+    def _write_results(self, results: Results, working: Path, has_junit: bool) -> Path | None:
+        """Only a whole set of files takes the place of an earlier one."""
+        pages = {PAGE: results_page(results, self.plan.table)}
+        if has_junit:
+            if (junit := working / JUNIT).exists():
+                pages[JUNIT] = junit.read_text(encoding="utf-8")
+            try:
+                return finish_run(results, working, pages)
+            except CapmatrixError as error:
+                results.errors.append(str(error))
+        return rescue(results, pages)
 
     def _write_recording(self, results: Results) -> None:
-        if self.plan.options.record and not self._interrupted:
+        if self.plan.options.record and not (self._interrupted or self._lacked_room):
             recording = Recording(
                 made=results.started,
                 environment=results.environment,
@@ -148,6 +206,8 @@ class Collector:
         # pytest interrupts itself when it cannot collect.
         if self._interrupted and not self._collection_failed and (missing or not planned):
             cut_short(ledger, "interrupted", planned, self._ended)
+        elif self._lacked_room:
+            cut_short(ledger, "out of disk space", planned, self._ended)
         elif missing:
             ledger.errors.add(f"{len(missing)} planned tests did not end, such as {missing[0]}")
             for name in missing:
@@ -168,6 +228,12 @@ def exit_status(results: Results) -> int:
         return 2
     # Whether a shard's few tests were all skipped says nothing. The merged results will.
     return 0 if results.summary.checked or (results.shard and results.shard.toolkits) else 5
+
+
+def _cause(report: pytest.TestReport) -> str:
+    """xdist makes up a report, of no phase, for the test that a worker had when it was lost."""
+    is_made_up = report.when not in ("setup", "call", "teardown")
+    return "its worker was killed, or lost with its machine" if is_made_up else report.longreprtext
 
 
 def _outcome(report: pytest.TestReport, findings: Findings) -> tuple[Outcome, str | None]:

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgspec
 
 from capmatrix.host.discovery import find_ptxas
 from capmatrix.host.gpu.device import detect
+from capmatrix.host.sweeper import temporary_folder
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.runner.account import this_machine
 from capmatrix.runner.options import Options
@@ -49,10 +49,10 @@ def cores() -> int:
 def serve(channel: Any) -> None:
     """Unpack a run's files, say what is here, and remove them when the run ends or is killed."""
     luggage: Luggage = pickle.loads(channel.receive())
-    with tempfile.TemporaryDirectory(prefix="capmatrix-") as mirror:
+    with temporary_folder() as mirror:
         answer: Guest | str
         try:
-            _unpack(luggage, Path(mirror))
+            _unpack(luggage, mirror)
             answer = _describe(luggage.options, os.path.realpath(mirror))
         except (CapmatrixError, OSError) as error:
             answer = str(error)

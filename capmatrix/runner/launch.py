@@ -1,15 +1,17 @@
 """Run the installed suites under pytest, whatever pytest configuration is around."""
 
 import os
-import signal
-import threading
+import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+from capmatrix.host.paths import current_folder, require_utf8
+from capmatrix.host.sweeper import temporary_folder
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.results.schema import Results
 from capmatrix.results.store import JUNIT
@@ -25,10 +27,16 @@ DEFAULT_WORKERS_AT_MOST = 16
 _ALONE = (
     *(f"--config-file={os.devnull}", "--noconftest", "--import-mode=importlib"),
     *("-pno:cacheprovider", "-pno:terminal", "-pno:faulthandler", "--assert=plain", "--capture=no"),
-    *("-pxdist.plugin", "-pcapmatrix.runner.plugin"),
+    *("-pno:unraisableexception", "-pxdist.plugin", "-pcapmatrix.runner.plugin"),
 )
 # loadgroup would rerun a test that kills its worker again and again.
 _SCHEDULE = "--dist=worksteal"
+
+
+class Launched(NamedTuple):
+    results: Results
+    folder: Path | None
+    """The one that has them, which need not be the one that was asked for."""
 
 
 def launch(
@@ -37,11 +45,12 @@ def launch(
     workers: int | None,
     progress: Callable[[int, int], None],
     gateways: Sequence[Gateway] = (),
-) -> Results:
+) -> Launched:
     """With `paths`, the suites there in place of the installed ones.
 
     With `gateways`, the `workers` are on each of those machines, whose toolkits the plan names.
     """
+    require_utf8(current_folder(), *paths, *plan.options.arguments())
     if not paths:
         plan.lint()
     suites = _suites()
@@ -76,31 +85,33 @@ def _tests(paths: Sequence[Path], suites: Path) -> tuple[Path, list[Path]]:
     return Path(os.path.commonpath([Path.cwd(), *outside])) if outside else suites, chosen
 
 
-def _run(collector: Collector, arguments: list[str], *plugins: object) -> Results:
-    if collector.folder:
-        arguments += [f"--junitxml={collector.folder / JUNIT}", "-ojunit_suite_name=capmatrix"]
+def _run(collector: Collector, arguments: list[str], *plugins: object) -> Launched:
     try:
-        with _without_pytest_settings(), _interrupted_by_signals():
+        with temporary_folder() as temporary, _without_pytest_settings():
+            # pytest would keep its own temporary folders for later.
+            os.environ["PYTEST_DEBUG_TEMPROOT"] = str(temporary)
+            if collector.folder:
+                # pytest expands variables in this path, but only once.
+                os.environ["CAPMATRIX_JUNIT"] = str(collector.folder / JUNIT)
+                arguments += ["--junitxml=$CAPMATRIX_JUNIT", "-ojunit_suite_name=capmatrix"]
             status = pytest.main([*_ALONE, *arguments], plugins=[collector, *plugins])
     except KeyboardInterrupt:
-        # pytest takes the first itself. This one came while it was clearing up.
+        # pytest takes the first itself. This one came while it was starting or clearing up.
         out = collector.plan.options.out
-        raise CapmatrixError(f"interrupted; `capmatrix report {out}` reads what ended") from None
+        hint = f"; `capmatrix report {shlex.quote(str(out))}` reads what ended"
+        has_begun = bool(collector.written or (collector.folder and collector.folder.exists()))
+        raise CapmatrixError("interrupted" + hint * has_begun) from None
     if collector.results is None:
-        raise CapmatrixError(f"pytest ended with status {status} before the run began")
-    return collector.results
+        unknown = f"pytest ended with status {status} before the run began"
+        raise CapmatrixError("\n".join(collector.errors) or unknown)
+    return Launched(collector.results, _as_named(collector.written, collector.plan.options.out))
 
 
-@contextmanager
-def _interrupted_by_signals() -> Iterator[None]:
-    """CI ends a job with SIGTERM, and a closed terminal with SIGHUP unless under nohup."""
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")):
-                if number and signal.getsignal(number) == signal.SIG_DFL:
-                    signal.signal(number, signal.default_int_handler)
-                    restore.callback(signal.signal, number, signal.SIG_DFL)
-        yield
+def _as_named(folder: Path | None, out: Path | None) -> Path | None:
+    """Beginning as the user wrote it."""
+    if folder and out and folder.is_relative_to(out.absolute()):
+        return out / folder.relative_to(out.absolute())
+    return folder
 
 
 def _suites() -> Path:

@@ -12,12 +12,13 @@ import msgspec
 import pytest
 
 from capmatrix.host.gpu.jobs import GpuFault
+from capmatrix.host.sweeper import NoRoom
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.reference.compare import WrongValue
 from capmatrix.report.text import disagreements_text
 from capmatrix.results.findings import Findings
 from capmatrix.runner.account import this_machine
-from capmatrix.runner.collector import FINDINGS, Collector
+from capmatrix.runner.collector import FINDINGS, NO_ROOM, Collector
 from capmatrix.runner.fixtures import WHOLE_KERNEL
 from capmatrix.runner.known import excuse
 from capmatrix.runner.options import Options
@@ -27,7 +28,9 @@ from capmatrix.runner.state import COPIES, FINDER, PLAN, name_of_test
 from capmatrix.runner.toolkits import naming, with_toolkits
 from capmatrix.runner.trial import Trial
 
-pytest_plugins = [f"capmatrix.runner.{name}" for name in ("fixtures", "ptxfiles", "sharding")]
+pytest_plugins = [
+    f"capmatrix.runner.{name}" for name in ("fixtures", "ptxfiles", "sharding", "workers")
+]
 
 _SHOWN_PER_TEST = 5
 _NAMES = "capmatrix_ptxas"
@@ -132,6 +135,7 @@ def pytest_runtest_makereport(
         error = call.excinfo.value if call.excinfo else None
         if isinstance(error, CapmatrixError):
             findings.error = report.longrepr = str(error)
+            setattr(report, NO_ROOM, isinstance(error, NoRoom))
         elif (
             isinstance(error, AssertionError | pytest.fail.Exception) and not findings.disagreements
         ):

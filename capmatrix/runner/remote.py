@@ -28,6 +28,10 @@ if channel.receive():
     serve(channel)
 """
 _ANSWER_TIMEOUT = 600
+_NO_PYTHON = (
+    "no Python answers there; check that ssh logs in without a question and prints nothing, "
+    "and that //python= names the one with capmatrix"
+)
 
 
 @dataclass(frozen=True)
@@ -63,23 +67,36 @@ class Remotes:
         self.guests, self._paths = guests, paths
 
     def arguments(self, workers: int | None, at_most: int) -> list[str]:
-        return [
-            f"--tx={gateway.workers or workers or min(guest.cores, at_most)}*{gateway.spec}"
+        counts = [one.workers or workers or min(guest.cores, at_most) for one, guest in self.guests]
+        machines = [
+            f"--tx={count}*{gateway.spec}"
             f"//chdir={self._folder(guest)}//env:PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"
-            for gateway, guest in self.guests
+            for count, (gateway, guest) in zip(counts, self.guests, strict=True)
         ]
+        # xdist has this limit only for local workers, and would replace others without end.
+        return [*machines, f"--max-worker-restart={4 * sum(counts)}"]
 
     def pytest_xdist_setupnodes(self, config: pytest.Config) -> None:
         # xdist would copy this machine's pytest over the one that came with capmatrix there.
         session: Any = config.pluginmanager.getplugin("dsession")
         session.nodemanager.roots = []
+        start = session.nodemanager.setup_node
+
+        def setup_node(spec: execnet.XSpec, *more: Any) -> Any:
+            """Also for a worker that replaces a lost one."""
+            with _blaming(self._at(spec.chdir)[0], "the machine no longer answers"):
+                return start(spec, *more)
+
+        session.nodemanager.setup_node = setup_node
 
     def pytest_configure_node(self, node: Any) -> None:
         """xdist refuses a path among the arguments unless it has copied it."""
-        chdir = node.gateway.spec.chdir
-        guest = next(one for _, one in self.guests if self._folder(one) == chdir)
+        _, guest = self._at(node.gateway.spec.chdir)
         copies = [str(mirrored(Path(guest.mirror), path)) for path in self._paths]
         node.workerinput[COPIES] = guest.mirror, copies
+
+    def _at(self, folder: str | None) -> tuple[Gateway, Guest]:
+        return next(pair for pair in self.guests if self._folder(pair[1]) == folder)
 
     def _folder(self, guest: Guest) -> str:
         return str(mirrored(Path(guest.mirror), Path.cwd()))
@@ -101,17 +118,14 @@ def visiting(
 
 
 @contextmanager
-def _blaming(gateway: Gateway) -> Iterator[None]:
+def _blaming(gateway: Gateway, silence: str = _NO_PYTHON) -> Iterator[None]:
     try:
         yield
     except execnet.RemoteError as error:
         last = error.formatted.strip().split("\n")[-1]
         raise CapmatrixError(f"--tx {gateway.spec}: {last}") from None
     except (execnet.HostNotFound, EOFError, OSError, AssertionError):
-        raise CapmatrixError(
-            f"--tx {gateway.spec}: no Python answers there; check that ssh logs in without a "
-            "question and prints nothing, and that //python= names the one with capmatrix"
-        ) from None
+        raise CapmatrixError(f"--tx {gateway.spec}: {silence}") from None
 
 
 def _greet(group: execnet.Group, gateway: Gateway, luggage: Luggage) -> execnet.Channel:

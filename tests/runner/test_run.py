@@ -188,18 +188,6 @@ def test_a_ptxas_that_always_crashes_never_passes(run, faulty_ptxas):
     assert "cannot build an empty kernel" in done.output
 
 
-@pytest.mark.slow
-def test_a_killed_worker_fails_the_run(run, faulty_ptxas):
-    killer = faulty_ptxas('grep -q "in_records" "$source" && kill -KILL $PPID')
-    done = run(*REDUX, "--ptxas", killer, workers=2, sass=True)
-    assert done.status == 2
-    crashed = [test["id"] for test in done.results["tests"] if test["outcome"] == "crashed"]
-    assert [name.split("::")[1] for name in crashed] == [
-        *("test_build[warp-sm_100a]", "test_build[warp-sm_90]"),
-        *("test_sass[sm_100a]", "test_sass[sm_90]"),
-    ]
-
-
 def test_a_wrong_first_version_of_a_target_fails(run, tmp_path):
     text = (DATA / "targets.toml").read_text()
     wrong = text.replace('sm_90a = { first-ptx = "8.0"', 'sm_90a = { first-ptx = "8.1"')

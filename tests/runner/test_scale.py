@@ -181,6 +181,24 @@ def test_a_users_own_tests_travel_to_ssh_workers(run, sshd, tmp_path, table_file
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("when", ["before", "midway"])
+def test_a_machine_that_stops_answering_is_named(run, sshd, faulty_ptxas, tmp_path, when):
+    home, machine = sshd
+    lock_out = f"rm -f {home}/user.pub"
+    ptxas = faulty_ptxas(f'grep -q in_records "$source" && {lock_out} && kill -KILL $PPID')
+    if when == "before":
+        # The first question to ptxas comes from the visit that prepares the machine.
+        ptxas.write_text(ptxas.read_text().replace("\n", f"\n{lock_out}\n", 1))
+    done = run(*CHOICE, "--ptxas", ptxas, "--tx", machine)
+    assert done.status == 2
+    assert f"error: --tx {machine}: the machine no longer answers" in done.output
+    if when == "midway":
+        outcomes = Counter(test["outcome"] for test in done.results["tests"])
+        assert (outcomes.total(), outcomes["passed"] > 0) == (18, True)
+    assert list((home / "tmp").glob("capmatrix-*")) == []
+
+
+@pytest.mark.slow
 def test_unlike_machines_are_refused_before_any_test(run, old_ptxas):
     old = f"popen//env:CAPMATRIX_MACHINE=old//env:CAPMATRIX_PTXAS={old_ptxas.path}"
     done = run("--only=elect", "--tx=popen", "--tx", old)
