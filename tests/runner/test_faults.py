@@ -114,7 +114,7 @@ def test_a_ptxas_that_breaks_midway_is_an_error_and_no_finding(run, faulty_ptxas
     done = run(*ELECT, "--ptxas", ptxas)
     assert (done.status, message in done.output, done.cells) == (2, True, set()), done.output
     ended = outcomes(done.results)
-    assert ended["test_gating[warp-sm_90]"] == "passed"
+    assert ended["test_gating[sm_90]"] == "passed"
     assert ended["test_build[warp-sm_90]"] == "crashed"
 
 
