@@ -118,6 +118,7 @@ def test_a_ptxas_that_breaks_midway_is_an_error_and_no_finding(run, faulty_ptxas
     assert ended["test_build[warp-sm_90]"] == "crashed"
 
 
+@slow
 def test_a_ptxas_that_prints_rubbish_and_exits_with_0_gives_no_evidence(run, faulty_ptxas):
     done = run(*ELECT, "--ptxas", faulty_ptxas("head -c 999 /dev/urandom; exit 0"))
     assert (done.status, done.results["summary"]["cells"], done.cells) == (2, 0, set())
@@ -250,6 +251,7 @@ def test_a_full_temporary_folder_gives_no_finding_and_replaces_no_results(
     assert "test_table.py::test_build[warp-sm_90]" in results["unfinished"]
 
 
+@slow
 def test_generate_leaves_no_half_written_file(cli, tmp_path):
     arguments = "generate", "elect", "--target=90", "--out", tmp_path
     assert cli(*arguments).exit_code == 0
@@ -361,6 +363,7 @@ def test_a_closed_output_changes_no_exit_status(tmp_path, arguments, status):
     assert (done.returncode, done.stderr) == (status, b"")
 
 
+@slow
 def test_an_output_that_is_full_is_an_error():
     with open("/dev/full", "w") as full:
         command = [sys.executable, "-m", "capmatrix", "explain", "elect"]
