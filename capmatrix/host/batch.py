@@ -112,7 +112,7 @@ class Assembler:
     def _check_once(self, batch: Sequence[Written]) -> tuple[Answers, Assembly]:
         module = check_module(batch, self.target, self.ptx)
         assembly = self.ptxas.assemble(module, self.arch or self.target)
-        if assembly.status == 0:
+        if assembly.status == 0 and not assembly.breakdown:
             return dict.fromkeys(batch, ACCEPTED), assembly
         first, last = module.bad_lines
         # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.

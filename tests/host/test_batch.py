@@ -74,6 +74,7 @@ def test_a_syntax_error_hides_no_other_line(ptxas, statements, stage, good):
     [
         ("kill -SEGV $$", "crashed", "killed by SIGSEGV"),
         ("{ echo rubbish; exit 3; }", "crashed", "exit status 3 with rubbish"),
+        ("{ echo rubbish; exit 0; }", "crashed", "exit status 0 with rubbish"),
         ("{ echo 'ptxas fatal   : Internal error'; exit 255; }", "crashed", "Internal error"),
         ("sleep 60", "timed out", "no answer within the time limit"),
     ],
