@@ -28,7 +28,7 @@ _PIECE = re.compile(
                \s*+,\s*+inlined_at\s++{_POSITION})?)
       | (?P<variables>(?:{LINKAGE}\s*+)?{SPACE}[^;]*+;)
       | (?P<function>(?:{LINKAGE}\s*+)?{FUNCTION}
-            (?:\.pragma\b[^;]*+;|{_STRING}|[^{{}};])*+[{{;])
+            (?:\.pragma\b(?:{_STRING}|[^;".])*+;|{_STRING}|[^{{}};])*+[{{;])
       | (?P<header>\.version\s++\d\d?\.\d\b | \.address_size\s++\d++
           | \.target\s++\w++(?:\s*+,\s*+\w++)*+)
       | (?P<file>\.file\s++\d++\s*+{_STRING}(?:\s*+,\s*+\d++)*+)

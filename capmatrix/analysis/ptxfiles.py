@@ -1,14 +1,11 @@
 """Find and read the PTX files that a user names."""
 
-import io
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.disk.reading import STANDARD_INPUT, as_text, read_input
+from capmatrix.model.errors import FileError, reading
 
-STANDARD_INPUT = "-"
 MAX_BYTES = 512 << 20
 
 _EXTRACT = "`cuobjdump -xptx all` extracts any PTX from it"
@@ -32,31 +29,15 @@ def ptx_files(paths: Iterable[str]) -> Iterator[str]:
 
 
 def read_ptx(path: str) -> str:
-    try:
-        if path == STANDARD_INPUT:
-            data = _within_limit(sys.stdin.buffer, 0)
-        else:
-            with open(path, "rb") as file:
-                data = _within_limit(file, Path(path).stat().st_size)
-    except OSError as error:
-        raise CapmatrixError(f"cannot read it: {error.strerror}") from None
-    # NVRTC and the driver's API keep PTX as a C string, and people save it so.
-    data = data.rstrip(b"\0")
-    if what := _binary(data):
-        raise CapmatrixError(f"this is not PTX text, but {what}")
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
+    with reading(path):
+        # NVRTC and the driver's API keep PTX as a C string, and people save it so.
+        data = read_input(path, MAX_BYTES).rstrip(b"\0")
+        if what := _binary(data):
+            raise FileError(path, None, f"this is not PTX text, but {what}")
+        text = as_text(data, "replace")
     if not text or text.isspace():
-        raise CapmatrixError("the file is empty")
+        raise FileError(path, None, "the file is empty")
     return text
-
-
-def _within_limit(file: BinaryIO, size: int) -> bytes:
-    """A pipe has no size."""
-    data = io.BytesIO()
-    while max(size, data.tell()) <= MAX_BYTES:
-        if not data.write(file.read(1 << 20)):
-            return data.getvalue()
-    raise CapmatrixError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
 
 
 def _binary(data: bytes) -> str | None:
@@ -64,5 +45,4 @@ def _binary(data: bytes) -> str | None:
         if data[18:20] == _CUDA_MACHINE:
             return "a cubin, which has machine code; build with `nvcc -ptx` or `--keep`"
         return f"an object file, a library or a program; {_EXTRACT}"
-    known = (what for magic, what in _BINARIES.items() if data.startswith(magic))
-    return next(known, "binary data, or text that is not UTF-8" if b"\0" in data else None)
+    return next((what for magic, what in _BINARIES.items() if data.startswith(magic)), None)

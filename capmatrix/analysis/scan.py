@@ -7,7 +7,7 @@ from operator import and_
 
 from capmatrix.analysis.inventory import Inventory, Use, take_inventory
 from capmatrix.analysis.pieces import Unreadable
-from capmatrix.analysis.ptxfiles import STANDARD_INPUT, read_ptx
+from capmatrix.analysis.ptxfiles import read_ptx
 from capmatrix.analysis.scan_report import (
     Answer,
     AsWritten,
@@ -18,7 +18,8 @@ from capmatrix.analysis.scan_report import (
     Scan,
     Works,
 )
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.disk.reading import input_name
+from capmatrix.model.errors import CapmatrixError, FileError
 from capmatrix.model.form import Form
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.target import Target
@@ -40,9 +41,11 @@ class Question:
 
 
 def scan_file(table: Table, path: str, question: Question) -> Scan | Fault:
-    name = "<stdin>" if path == STANDARD_INPUT else path
+    name = input_name(path)
     try:
         return scan_text(table, read_ptx(path), question, name)
+    except FileError as error:
+        return Fault(name, error.line, error.cause)
     except CapmatrixError as error:
         return Fault(name, error.line if isinstance(error, Unreadable) else None, str(error))
 

@@ -47,7 +47,9 @@ def parse_checks(
     found = [directive for directive in scanned if directive.kind is not Kind.COMMENT]
     if unused := _unused_prefixes(found, settings):
         missing = either(f"{prefix}:" for prefix in unused)
-        raise CapmatrixError("\n".join([*warnings, f"{name}: no directive starts with {missing}"]))
+        hint = " (if the file is UTF-16, save it as UTF-8)" * (b"\0" in data)
+        fault = f"{name}: no directive starts with {missing}{hint}"
+        raise CapmatrixError("\n".join([*warnings, fault]))
     if warnings and settings.strict_directives:
         raise CapmatrixError("\n".join(warnings))
     names = Names()

@@ -29,7 +29,6 @@ _REFERENCE = re.compile(rb"\\([1-9])")
 _REPEAT = re.compile(rb"[*+?]|\{(?=\d)")
 _BOUNDS = re.compile(rb"(\d{1,9})(,(\d{0,9}))?\}")
 _SIGNS = {b"*": (0, None), b"+": (1, None), b"?": (0, 1)}
-_MOST_REPEATS = 255
 
 
 class Fragment(NamedTuple):
@@ -116,8 +115,8 @@ class _Parser:
             raise CapmatrixError("a count has no closing }; before }}, write it as (x{2})")
         least = int(found[1])
         most = int(found[3]) if found[3] else None if found[2] else least
-        if not least <= (least if most is None else most) <= _MOST_REPEATS:
-            raise CapmatrixError(f"counts must rise, and be at most {_MOST_REPEATS}")
+        if not least <= (least if most is None else most) <= limits.REPEATS:
+            raise CapmatrixError(f"counts must rise, and be at most {limits.REPEATS}")
         return least, most
 
     def _atom(self) -> Nodes:

@@ -72,7 +72,8 @@ class Matcher:
         for done in range(1, pattern.directive.times):
             cause = f"found only {done} of {pattern.directive.times}"
             previous, last = last, self._require(pattern, last, end, cause).end
-            if last == previous and not pattern.feeds_itself:
+            # An empty match uses and captures only empty texts, so all the others are the same.
+            if last == previous:
                 break
         # The match of -EMPTY begins with the line break before its line.
         return first + (pattern.directive.kind is Kind.EMPTY), last

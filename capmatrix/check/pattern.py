@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+from capmatrix.check import limits
 from capmatrix.check.ere import has_references, parse_regex
 from capmatrix.check.nodes import Anchor, Mark, Node, Nodes, OneOf, Reference, Run, joined
 from capmatrix.check.numeric import Numeric, parse_line_offset, parse_numeric
@@ -139,11 +140,15 @@ class _Parser:
         return Pattern(self._directive, regex, parts, uses, captures, self._settings.ignore_case)
 
     def _read(self) -> None:
-        at = 0
+        at = blocks = 0
         while opening := _OPENING.search(self._source, at):
             self._text(self._source[at : opening.start()])
             read = self._braces if opening[0] == b"{{" else self._brackets
             at = read(opening.end()) + 2
+            if (blocks := blocks + 1) > limits.BLOCKS:
+                raise CapmatrixError(
+                    f"more than the limit of {limits.BLOCKS:,} {{{{ }}}} and [[ ]]"
+                )
         self._text(self._source[at:])
 
     def _text(self, text: bytes) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from capmatrix.check import Settings, limits, parse_checks
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.disk.reading import input_name, read_input
+from capmatrix.model.errors import reading
 
 _TRUTH = {
     **dict.fromkeys(("", "1", "true", "True", "TRUE"), True),
@@ -104,16 +105,9 @@ def _split(lists: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _name(path: str) -> str:
-    return "<stdin>" if path == "-" else click.format_filename(path)
+    return click.format_filename(input_name(path))
 
 
 def _read(path: str, limit: int) -> bytes:
-    """One byte past the limit at most: enough to be refused, even from an endless pipe."""
-    try:
-        with click.open_file(path, "rb") as stream:
-            data: bytes = stream.read(limit + 1)
-    except OSError as error:
-        raise CapmatrixError(f"cannot read {_name(path)}: {error.strerror}") from None
-    except RuntimeError:
-        raise CapmatrixError("standard input is closed; name a file with --input-file") from None
-    return data
+    with reading(_name(path)):
+        return read_input(path, limit)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from capmatrix.analysis import scan_text as text
-from capmatrix.analysis.ptxfiles import STANDARD_INPUT, ptx_files
+from capmatrix.analysis.ptxfiles import ptx_files
 from capmatrix.analysis.scan import Question, scan_file
 from capmatrix.analysis.scan_report import Fault, Scan
 from capmatrix.cli.common import (
@@ -17,6 +17,7 @@ from capmatrix.cli.common import (
     target_option,
     toolkit_option,
 )
+from capmatrix.disk.reading import STANDARD_INPUT
 from capmatrix.report.render import as_json as json_text
 from capmatrix.table.load import load_table
 from capmatrix.table.table import Table
@@ -58,7 +59,7 @@ def scan(
     A PATH is a file, a folder of .ptx files, or - for standard input. The exit status is 1 for no,
     and 2 if a file cannot be read or the table does not know one of its lines.
     """
-    if not paths and sys.stdin.isatty():
+    if not paths and sys.stdin and sys.stdin.isatty():
         raise click.UsageError("name a file or a folder, or pipe PTX in")
     if as_written and ptx:
         raise click.UsageError(

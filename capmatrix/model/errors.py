@@ -1,11 +1,32 @@
 """The errors that users see, and the suggestions in them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import SequenceMatcher, get_close_matches
 
 
 class CapmatrixError(Exception):
     """Bad input or a broken tool. The message is complete without a traceback."""
+
+
+class FileError(CapmatrixError):
+    """A fault in a file, at a line if it has one."""
+
+    def __init__(self, name: object, line: int | None, cause: str) -> None:
+        self.line, self.cause = line, cause
+        super().__init__(f"{name}:{line}: {cause}" if line else f"{name}: {cause}")
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Around the functions of `disk.reading`."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(name, None, error.strerror or str(error)) from None
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.end].splitlines())
+        raise FileError(name, line, "not UTF-8 text; save the file as UTF-8") from None
 
 
 def nearest(word: str, valid: Iterable[str], limit: int = 3) -> list[str]:

@@ -1,5 +1,6 @@
 """A recording: what a GPU answered, so that references can be held against it without one."""
 
+import io
 import lzma
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from capmatrix.disk.files import replace_file
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.disk.reading import read_bytes, read_stream
+from capmatrix.model.errors import CapmatrixError, reading
 from capmatrix.results.findings import Case
+from capmatrix.results.formats import Header
 from capmatrix.results.schema import Environment
 
 FORMAT = 1
@@ -22,10 +25,6 @@ class Recording(Struct, kw_only=True):
     passed: list[str]
     """Every case that passed, whether its outputs are kept or not."""
     cases: dict[str, Case]
-
-
-class _Header(Struct):
-    format: int
 
 
 def write_recording(recording: Recording, path: Path) -> None:
@@ -42,14 +41,9 @@ def write_recording(recording: Recording, path: Path) -> None:
 
 def read_recording(path: Path) -> Recording:
     try:
-        with lzma.open(path) as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise CapmatrixError(f"{path}: a recording may unpack to {MAX_BYTES >> 20} MiB at most")
-        if (found := msgspec.msgpack.decode(data, type=_Header).format) != FORMAT:
-            raise CapmatrixError(f"{path} has format {found}; it needs a newer capmatrix")
+        with reading(path), lzma.open(io.BytesIO(read_bytes(path, MAX_BYTES))) as file:
+            data = read_stream(file, MAX_BYTES)
+        msgspec.msgpack.decode(data, type=Header).require(FORMAT, path)
         return msgspec.msgpack.decode(data, type=Recording)
-    except OSError as error:
-        raise CapmatrixError(f"cannot read {path}: {error.strerror}") from None
-    except (EOFError, lzma.LZMAError, msgspec.DecodeError) as error:
+    except (EOFError, lzma.LZMAError, ValueError, RecursionError, msgspec.DecodeError) as error:
         raise CapmatrixError(f"{path} is not a recording, or is damaged: {error}") from None

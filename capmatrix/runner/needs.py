@@ -36,8 +36,9 @@ class Needs:
         )
 
     def __and__(self, other: "Needs") -> "Needs":
+        features = tuple(dict.fromkeys(self.features + other.features))
         return Needs(
-            self.cells & other.cells, self.features + other.features, self.words + other.words
+            self.cells & other.cells, features, tuple(dict.fromkeys(self.words + other.words))
         )
 
     def requirement(self, release: Release | None = None) -> Requirement:
@@ -63,7 +64,7 @@ def folder_needs(path: Path, table: Table) -> Needs:
     needs = Needs(table.grid.everywhere)
     problems: list[str] = []
     for file in (folder / FOLDER_FILE for folder in path.absolute().parents):
-        if file.is_file():
+        if file.exists():
             root = Source(file, problems).read()
             root.expect([], ["needs"])
             try:

@@ -1,15 +1,18 @@
 """Read a .ptx or .ll test file: its cases, what each needs, and what each expects."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from capmatrix.check import Checks, Settings, directives, escape, parse_checks
+from capmatrix.disk.reading import as_text, read_bytes
 from capmatrix.generate.module import RELOCATABLE
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.model.errors import CapmatrixError, FileError, reading
 from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
 from capmatrix.runner.needs import Needs, folder_needs
@@ -17,9 +20,11 @@ from capmatrix.table.table import Table
 
 T = TypeVar("T")
 
-MAX_BYTES = 16 * 2**20
+MAX_BYTES = 4 << 20
+MAX_CASES = 1_000
 
-_HEADER = re.compile(r"^[ \t]*\.(version|target|address_size)[ \t]+([^/\n]*[^/\s])", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*\.(version|target|address_size)[ \t]++([^/\n]*[^/\s])", re.MULTILINE)
+_RELOCATABLE = re.compile(r"^[ \t]*//[ \t]*RELOCATABLE[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _EXPECTATION = re.compile(r"[ \t]*(?:@([-+]\d{1,6})[ \t]*)?\{\{(.*)\}\}[ \t]*")
 _SEVERITIES = re.compile(r"expected-(error|warning)(-re)?")
 _TARGET_PREFIX = re.compile(r"(?<![\w-])(CHECK|DIAG)-SM_?(\d\w*)(?:-[\w-]+)?:", re.IGNORECASE)
@@ -33,17 +38,17 @@ class Language:
         self.name = name
         self.comment = re.compile(rf"{comment}.*")
         self.split = re.compile(rf"[ \t]*{start}-----[ \t]*")
-        self.listed = re.compile(rf"{start}(NEEDS?|TARGETS?)[ \t]*:(.*)|{start}(?:needs|targets):")
+        self.listed = re.compile(rf"{start}(NEEDS?|TARGETS?)[ \t]*:(.*)|{start}(?i:needs|targets):")
         self.expected = re.compile(rf"{start}(expected[-_][\w-]*)(.*)", re.IGNORECASE)
         self.version = re.compile(version, re.MULTILINE)
 
 
-PTX = Language("PTX", "//", r"^[ \t]*\.version[ \t]+([^/\n]*[^/\s])")
-LLVM = Language("LLVM IR", ";", r";[ \t]*PTX[ \t]*:[ \t]*(.*)")
+PTX = Language("PTX", "//", r"^[ \t]*\.version[ \t]++([^/\n]*[^/\s])")
+LLVM = Language("LLVM IR", ";", r";[ \t]*(?:PTX|ptx)[ \t]*:[ \t]*(.*)")
 LANGUAGES = {".ptx": PTX, ".ll": LLVM}
 """By a file's ending."""
 
-_TARGET = re.compile(r"^[ \t]*\.target[ \t]+([^/,\n]*[^/,\s])", re.MULTILINE)
+_TARGET = re.compile(r"^[ \t]*\.target[ \t]++([^/,\n]*[^/,\s])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,18 @@ class Expected:
 class Case:
     path: Path
     first_line: int
-    text: str
-    """With blank lines in place of the cases before it, so that line numbers are the file's."""
+    body: str
     header: dict[str, str]
     """Its `.version`, `.target` and `.address_size`, or those of the file's first case."""
     ptx: PtxVersion | None
     needs: Needs
     stated_targets: tuple[Target, ...]
     expected: tuple[Expected, ...]
+
+    @property
+    def text(self) -> str:
+        """With blank lines in place of the cases before it, so that line numbers are the file's."""
+        return "\n" * (self.first_line - 1) + self.body
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -78,11 +87,11 @@ class Case:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return RELOCATABLE if re.search(r"(?m)^\s*//\s*RELOCATABLE\s*$", self.text) else ()
+        return RELOCATABLE if _RELOCATABLE.search(self.body) else ()
 
     def module(self, target: Target, ptx: PtxVersion) -> str:
         """Its text for one cell. A header that must be supplied goes before the first line."""
-        own = dict(_HEADER.findall(self.text))
+        own = dict(_HEADER.findall(self.body))
         stated, comma, options = self.header.get("target", "").partition(",")
         if {"version", "target"} <= own.keys() and stated.strip() == target.name:
             return self.text
@@ -99,9 +108,10 @@ class Case:
             strict_directives=True,
         )
         # The added line lets a text without directives be parsed, and its near-directives be seen.
-        parse_checks(f"{self.text}\n{stem}: x", str(self.path), settings)
-        found = directives(self.text, settings)
-        return parse_checks(self.text, str(self.path), settings) if found else None
+        name, line = str(self.path), self.first_line
+        parse_checks(f"{self.body}\n{stem}: x", name, settings, line)
+        found = directives(self.body, settings)
+        return parse_checks(self.body, name, settings, line) if found else None
 
 
 def prefixes(stem: str, target: Target) -> tuple[str, ...]:
@@ -111,16 +121,9 @@ def prefixes(stem: str, target: Target) -> tuple[str, ...]:
 
 
 def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise CapmatrixError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise CapmatrixError(f"{path}: a test file may have at most {MAX_BYTES >> 20} MiB")
-    if b"\0" in data:
-        raise CapmatrixError(f"{path}:1: not UTF-8 text; save the file as UTF-8")
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    """Comments may be in any encoding."""
+    with reading(path):
+        return as_text(read_bytes(path, MAX_BYTES), "replace")
 
 
 def read_cases(path: Path, table: Table, with_checks: bool = True) -> list[Case]:
@@ -128,9 +131,11 @@ def read_cases(path: Path, table: Table, with_checks: bool = True) -> list[Case]
     cases: list[Case] = []
     language = LANGUAGES.get(path.suffix.lower(), PTX)
     for first_line, text in _chunks(read_text(path), language):
+        if len(cases) == MAX_CASES:
+            raise FileError(path, first_line, f"more than the limit of {MAX_CASES:,} cases")
         reader = _Reader(path, first_line, text, table, language)
         cases.append(reader.case(cases[0] if cases else None))
-    cases = [case for case in cases if language.comment.sub("", _HEADER.sub("", case.text)).strip()]
+    cases = [case for case in cases if language.comment.sub("", _HEADER.sub("", case.body)).strip()]
     if not cases:
         raise CapmatrixError(f"{path}:1: the file has no {language.name}")
     for case in cases:
@@ -144,7 +149,7 @@ def _chunks(text: str, language: Language) -> Iterator[tuple[int, str]]:
     lines, start = text.split("\n"), 0
     splits = (index for index, line in enumerate(lines) if language.split.fullmatch(line))
     for end in [*splits, len(lines)]:
-        yield start + 1, "\n" * start + "\n".join(lines[start:end]) + "\n"
+        yield start + 1, "\n".join(lines[start:end]) + "\n"
         start = end + 1
 
 
@@ -197,7 +202,11 @@ class _Reader:
         return Expected(line + int(rest[1] or 0), kind[1], rest[2], checks)
 
     def _line(self, match: re.Match[str]) -> int:
-        return self.text.count("\n", 0, match.start()) + 1
+        return self.first_line + bisect_left(self._line_ends, match.start())
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.start() for match in re.finditer("\n", self.text)]
 
     @contextmanager
     def _at(self, match: re.Match[str]) -> Iterator[None]:
@@ -219,11 +228,11 @@ def _check_directives(case: Case) -> None:
     """Refuse what could never be checked, as it would pass for ever."""
     where = f"{case.path}:{case.first_line}"
     active = {p for stem in ("CHECK", "DIAG") for t in case.targets for p in prefixes(stem, t)}
-    for match in _TARGET_PREFIX.finditer(case.text):
+    for match in _TARGET_PREFIX.finditer(case.body):
         if not any(
             match[0].startswith((f"{prefix}:", f"{prefix}-")) for prefix in active if "-" in prefix
         ):
-            line = case.text.count("\n", 0, match.start()) + 1
+            line = case.first_line + case.body.count("\n", 0, match.start())
             known = ", ".join(prefixes(match[1].upper(), t)[-1] for t in case.targets[:4])
             raise CapmatrixError(
                 f"{case.path}:{line}: {match[0]} is for none of this case's targets ({known})"

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from capmatrix.disk.files import replace_file
+from capmatrix.disk.reading import as_text, read_bytes
 from capmatrix.generate.checks import check_lines
 from capmatrix.host.nvdisasm import by_kernel
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.model.errors import CapmatrixError, reading
 from capmatrix.model.target import Target
 from capmatrix.runner.bench import Bench
 from capmatrix.runner.filecases import CaseRun
-from capmatrix.runner.testfile import PTX, Case, prefixes, read_cases
+from capmatrix.runner.testfile import MAX_BYTES, PTX, Case, prefixes, read_cases
 
 _BEGIN = re.compile(r"([ \t]*)//[ \t]*begin generated checks(?::(.*))?[ \t]*", re.IGNORECASE)
 _END = re.compile(r"[ \t]*//[ \t]*end generated checks[ \t]*", re.IGNORECASE)
@@ -22,23 +23,34 @@ _GENERATED = re.compile(r"[ \t]*(?://[ \t]*CHECK[\w-]*:.*)?")
 
 def update_checks(paths: Sequence[Path], bench: Bench) -> Iterator[Path]:
     """Yields each file that it has changed. None is changed unless all can be."""
-    files = [f for path in paths for f in (sorted(path.rglob("*")) if path.is_dir() else [path])]
-    updates = {file: _updated(file, bench) for file in files if file.suffix.lower() == ".ptx"}
-    if not any(updates.values()):
+    before = {file: _read(file) for file in _ptx_files(paths)}
+    after = {file: new for file, old in before.items() if (new := _updated(file, old, bench))}
+    if not after:
         raise CapmatrixError(
             'no file has the lines "// begin generated checks" and "// end generated checks"'
         )
-    for file, data in updates.items():
-        if data and data != file.read_bytes():
+    for file in after:
+        if _read(file) != before[file]:
+            raise CapmatrixError(f"{file} was edited during the update, so no file is changed")
+    for file, data in after.items():
+        if data != before[file]:
             _replace(file.resolve(), data)
             yield file
 
 
-def _updated(path: Path, bench: Bench) -> bytes | None:
+def _ptx_files(paths: Sequence[Path]) -> list[Path]:
+    files = [f for path in paths for f in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    return [file for file in files if file.suffix.lower() == ".ptx" and not file.is_dir()]
+
+
+def _read(path: Path) -> bytes:
+    with reading(path):
+        return read_bytes(path, MAX_BYTES)
+
+
+def _updated(path: Path, data: bytes, bench: Bench) -> bytes | None:
     cases = read_cases(path, bench.plan.table, with_checks=False)
-    raw = [line + b"\n" for line in path.read_bytes().split(b"\n")]
-    raw[-1] = raw[-1][:-1]
-    lines = [line.decode("utf-8-sig", errors="replace").rstrip("\r\n") for line in raw]
+    raw, lines = data.splitlines(keepends=True), as_text(data, "replace").split("\n")
     blocks = [
         (index, match) for index, line in enumerate(lines) if (match := _BEGIN.fullmatch(line))
     ]
@@ -50,7 +62,7 @@ def _updated(path: Path, bench: Bench) -> bytes | None:
         if owners.count(case) > 1:
             raise CapmatrixError(f"{where}: a case may have only one block of generated checks")
         end = _end_of_block(lines, begin, path)
-        newline = "\r\n" if raw[begin].endswith(b"\r\n") else "\n"
+        newline = raw[begin].removeprefix(raw[begin].rstrip(b"\r\n")).decode()
         new = _directives(case, (match[2] or "").replace(",", " ").split(), bench, where)
         raw[begin + 1 : end] = [f"{match[1]}// {line}{newline}".encode() for line in new]
     return b"".join(raw) if blocks else None

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TypeVar
 
 from capmatrix.model.instruction import Axis
 from capmatrix.model.operand import Lookup
 from capmatrix.model.rule import Conditions, Rule
+from capmatrix.table import limits
 from capmatrix.table.platforms import Platforms, Section
 from capmatrix.table.source import Node
 
@@ -26,6 +28,7 @@ class Axes:
         self._axes = {axis.name: axis for axis in axes}
         self._lookups = lookups
         self._platforms = platforms
+        self._cases = self._depth = 0
 
     def rule(self, node: Node, name: str) -> Rule:
         allowed = dict(self.conditions(node["only"]))
@@ -69,6 +72,7 @@ class Axes:
         """A value, a look-up table's name, or a table of cases by one axis."""
         if isinstance(node.value, str) and node.value in self._lookups:
             node = self._lookups[node.value]
+        self._count_cases(node, 1)
         if not isinstance(node.value, dict):
             return leaf(node)
         cases: dict[str | None, T | Lookup[T]] = {}
@@ -78,15 +82,32 @@ class Axes:
         elif name in outer:
             node.fault(f"this look-up is inside another by {name}")
         elif axis := self._axis(node["by"], name):
-            for case in node:
-                for value in self._case(case, axis):
-                    if value in cases:
-                        case.fault(f"another case matches {value} too")
-                    cases[value] = self.lookup(case, leaf, (*outer, name))
-            if node["else"]:
-                otherwise = self.lookup(node["else"], leaf, (*outer, name))
-                cases = dict.fromkeys(axis.values, otherwise) | cases
+            self._depth += 1
+            node.at_most(limits.NESTING, self._depth, "look-ups within each other")
+            cases = self._cases_by(
+                axis, node, partial(self.lookup, leaf=leaf, outer=(*outer, name))
+            )
+            self._depth -= 1
         return Lookup(name or "", cases, node.where)
+
+    def _cases_by(self, axis: Axis, node: Node, read: Callable[[Node], T]) -> dict[str | None, T]:
+        cases: dict[str | None, T] = {}
+        for case in node:
+            for value in self._case(case, axis):
+                if value in cases:
+                    case.fault(f"another case matches {value} too")
+                cases[value] = read(case)
+        if not node["else"]:
+            return cases
+        before = self._cases
+        otherwise = read(node["else"])
+        # It is read once, but whoever walks the look-up meets it for each value.
+        self._count_cases(node, (self._cases - before) * (len(axis.values) - len(cases) - 1))
+        return dict.fromkeys(axis.values, otherwise) | cases
+
+    def _count_cases(self, node: Node, more: int) -> None:
+        self._cases += max(more, 0)
+        node.at_most(limits.CASES, self._cases, "cases in one entry's look-ups")
 
     def is_lookup(self, node: Node) -> bool:
         value = node.value

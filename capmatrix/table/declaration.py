@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import prod
+from functools import reduce
 
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.operand import REGISTER_BITS
@@ -127,10 +127,15 @@ def _variable(head: re.Match[str], name: str, count: str | None, lengths: str) -
     element = lanes * REGISTER_BITS.get(type_, 0) // 8
     numbers = [one.strip() for one in re.findall(r"\[([^\]]*)\]", lengths)]
     many = _whole(count) if count else None
-    size = element * prod(map(_whole, numbers)) * (many or 1) if all(numbers) else None
+    size = reduce(_times, map(_whole, numbers), element * (many or 1)) if all(numbers) else None
     if size and size >> 64:
         raise CapmatrixError(f"{name} is larger than any address space")
     return Variable(name, many, meaning, size, max(_whole(head["align"] or "1"), element, 1))
+
+
+def _times(size: int, length: int) -> int:
+    """Capped, since the product of very many lengths would take minutes."""
+    return min(size * length, 2**64)
 
 
 def _whole(text: str) -> int:

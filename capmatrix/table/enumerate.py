@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
+from math import prod
 
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.intrinsic import axes_in
 from capmatrix.model.operand import ANY, Choice, Group
 from capmatrix.model.rule import Rule
+from capmatrix.model.sieve import Values
 from capmatrix.table.legal import legal_values
 
 FORM_LIMIT = 2048
@@ -30,19 +32,44 @@ def enumerate_forms(instruction: Instruction, limit: int | None = None) -> tuple
     return tuple(Form(instruction, values) for values in found)
 
 
+def combinations_spoken_of(instruction: Instruction) -> int:
+    """At least as many as generation tries, without trying any."""
+    sizes = {axis.name: len(axis.values) for axis in instruction.axes}
+    groups = [*_paired_axes(instruction), *_naming_axes(instruction)]
+    return sum(prod(sizes[name] for name in names) for names in groups)
+
+
 def _seeds(instruction: Instruction) -> Iterator[Choice]:
-    axes = {axis.name: axis.values for axis in instruction.axes if len(axis.values) > 1}
-    rules = [*instruction.rules, *(amendment.rule for amendment in instruction.amendments)]
-    spoken_of = [[name for name in rule.axes if name in axes] for rule in rules]
+    axes, rules = _free_axes(instruction), _rules(instruction)
     paired = {name: _paired(name, values, rules) for name, values in axes.items()}
-    for names in [*combinations(axes, 2), *spoken_of]:
+    for names in _paired_axes(instruction):
         for values in product(*(paired[name] for name in names)):
             yield dict(zip(names, values, strict=True))
     yield from ({name: value} for name, values in axes.items() for value in values)
-    for intrinsic in instruction.intrinsics:
-        naming = [name for name in dict.fromkeys(axes_in(intrinsic.name)) if name in axes]
+    for naming in _naming_axes(instruction):
         for values in product(*(axes[name] for name in naming)):
             yield dict(zip(naming, values, strict=True))
+
+
+def _free_axes(instruction: Instruction) -> dict[str, Values]:
+    return {axis.name: axis.values for axis in instruction.axes if len(axis.values) > 1}
+
+
+def _rules(instruction: Instruction) -> list[Rule]:
+    return [*instruction.rules, *(amendment.rule for amendment in instruction.amendments)]
+
+
+def _paired_axes(instruction: Instruction) -> Iterator[Sequence[str]]:
+    """Each two, and those of each rule."""
+    axes = _free_axes(instruction)
+    yield from combinations(axes, 2)
+    yield from ([name for name in rule.axes if name in axes] for rule in _rules(instruction))
+
+
+def _naming_axes(instruction: Instruction) -> Iterator[Sequence[str]]:
+    axes = _free_axes(instruction)
+    for intrinsic in instruction.intrinsics:
+        yield [name for name in dict.fromkeys(axes_in(intrinsic.name)) if name in axes]
 
 
 def _paired(axis: str, values: Sequence[str | None], rules: Sequence[Rule]) -> list[str | None]:

@@ -1,6 +1,7 @@
 """Read instructions, and the quirks that amend them."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -11,6 +12,7 @@ from msgspec import Meta
 from capmatrix.model.instruction import Axis, Context, Instruction, Operand
 from capmatrix.model.operand import Group, Shape
 from capmatrix.model.rule import PRESENT, Amendment, Rule
+from capmatrix.table import limits
 from capmatrix.table.axes import RULE_KEYS, Axes
 from capmatrix.table.enumerate import FORM_LIMIT
 from capmatrix.table.expectations import read_expectation
@@ -48,6 +50,8 @@ class InstructionReader:
         syntax = node["syntax"].parse(parse_syntax)
         if syntax is None:
             return None
+        count = len(syntax.opcode) + len(list(syntax.operands.leaves()))
+        node["syntax"].at_most(limits.SYNTAX_WORDS, count, "modifiers and operands")
         parts = self._parts(node)
         mnemonic, modifiers = self._opcode(node, syntax.opcode, parts["axes"])
         words = [word for word in syntax.operands.leaves() if word.name != "_"]
@@ -151,12 +155,13 @@ class InstructionReader:
                 return []
             node = self.values[node.value]
         values: list[str] = node.read(list[str], [])
+        node.at_most(limits.VALUES, len(values), "values")
         if node.value == []:
             node.fault("an axis needs at least one value")
-        for value in values:
+        for value, times in Counter(values).items():
             if not re.fullmatch(r"[\w:]+", value):
                 node.fault(f'"{value}" is not one modifier; write it without dots')
-            if values.count(value) > 1:
+            if times > 1:
                 node.fault(f'"{value}" is listed twice')
         return values
 

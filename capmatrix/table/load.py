@@ -12,7 +12,9 @@ from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
+from capmatrix.table import limits
 from capmatrix.table.departures import with_departures
+from capmatrix.table.enumerate import combinations_spoken_of
 from capmatrix.table.instructions import InstructionReader
 from capmatrix.table.intrinsics import add_intrinsic
 from capmatrix.table.lint import lint
@@ -93,6 +95,9 @@ def read_table(paths: Sequence[Path]) -> Table:
         add_intrinsic(node, read, section["lookups"], platforms)
     toolkits = platforms.toolkits([q for q in section["quirks"].values() if q["builds"]])
     sound = {name: one for name, one in read.items() if one}
+    for name, one in sound.items():
+        count, what = combinations_spoken_of(one), "combinations in its pairs of axes and its rules"
+        section["instructions"][name].at_most(limits.COMBINATIONS, count, what)
     replaced = _replaced(roots, sound, gone)
     instructions = {name: one for name, one in sound.items() if name not in replaced}
     if not problems:

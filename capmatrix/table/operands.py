@@ -18,12 +18,11 @@ from capmatrix.model.operand import (
     Symbol,
 )
 from capmatrix.model.rule import PRESENT
+from capmatrix.table import limits
 from capmatrix.table.axes import Axes
 from capmatrix.table.platforms import Section
 from capmatrix.table.source import Node
 from capmatrix.table.syntax import Word
-
-MAX_VECTOR = 1024
 
 _SHAPE_KEYS = [field.name for field in fields(Shape)]
 _SYMBOL_KEYS = ("module", "before", "after")
@@ -47,6 +46,7 @@ class OperandReader:
     def axis(self, word: Word, node: Node) -> Axis | None:
         """The axis that an operand adds. It is needed before any shape can be read."""
         shapes = dict.fromkeys(self._shape_names(node), Shape())
+        node.at_most(limits.VALUES, len(shapes), "values")
         return Operand(word.name, shapes, word.optional, {} if node["when"] else None).axis
 
     def read(self, word: Word, node: Node, axes: Axes, inside: str = "") -> Operand:
@@ -132,7 +132,9 @@ def read_immediates(node: Node) -> Immediates:
     if isinstance(given, bool):
         return ANY if given else NONE
     if not isinstance(given, str):
-        return Immediates(listed=(given,) if isinstance(given, int) else tuple(given))
+        listed = (given,) if isinstance(given, int) else tuple(given)
+        node.at_most(limits.VALUES, len(listed), "values")
+        return Immediates(listed=listed)
     if match := _MULTIPLES.fullmatch(given):
         return Immediates(step=int(match[1]))
     if not (match := _RANGE.fullmatch(given)):
@@ -181,6 +183,6 @@ def _count(node: Node) -> int:
         node.fault(f'"{node.value}" is neither a number nor the name of a look-up')
         return 1
     count = node.read(int, 1)
-    if not 0 <= count <= MAX_VECTOR:
-        node.fault(f"a vector has 1 to {MAX_VECTOR} elements, and 0 stands for a scalar")
+    if not 0 <= count <= limits.VECTOR:
+        node.fault(f"a vector has 1 to {limits.VECTOR:,} elements, and 0 stands for a scalar")
     return count

@@ -6,6 +6,7 @@ from capmatrix.model.requirement import Grid, Requirement
 from capmatrix.model.target import Target, target_name
 from capmatrix.model.toolkit import Quirk, Toolkit
 from capmatrix.model.version import PtxVersion, Release, Span
+from capmatrix.table import limits
 from capmatrix.table.source import Node
 
 Section = Mapping[str, Node]
@@ -27,13 +28,18 @@ class Platforms:
         replaced: Collection[str] = (),
     ) -> None:
         self._replaced = replaced
-        listed = (node.parse(PtxVersion.parse, word) for node in versions for word in node.words())
-        self._versions = {version for version in listed if version}
+        self._versions: set[PtxVersion] = set()
+        for node in versions:
+            self._versions.update(
+                filter(None, (node.parse(PtxVersion.parse, w) for w in node.words()))
+            )
+            node.at_most(limits.PLATFORMS, len(self._versions), "PTX versions")
         self.newest = dict(sorted(self._read_toolkits(toolkits).items()))
         self._versions.update(self.newest.values())
         self.targets: dict[str, Target] = {}
         for node in sorted(targets.values(), key=lambda node: bool(node["like"])):
             self._read_target(node, targets)
+            node.at_most(limits.PLATFORMS, len(self.targets), "targets")
         self.grid = Grid(self._versions, {t: self._exists(t) for t in self.targets.values()})
         self._named = {name: self._alternatives(node) for name, node in named.items()}
 
@@ -83,7 +89,8 @@ class Platforms:
 
     def _read_toolkits(self, toolkits: Section) -> dict[Release, PtxVersion]:
         newest = {}
-        for node in toolkits.values():
+        for count, node in enumerate(toolkits.values(), 1):
+            node.at_most(limits.PLATFORMS, count, "toolkits")
             node.expect(["newest-ptx"])
             release = node.parse(Release.parse, node.key)
             ptx = node["newest-ptx"].parse(PtxVersion.parse)
@@ -140,6 +147,9 @@ class Platforms:
         return Span.through(target.first_ptx, max(newest or self._versions or [target.first_ptx]))
 
     def _alternatives(self, node: Node) -> Requirement:
+        if isinstance(node.value, str):
+            node.fault("a named requirement lists its targets, and cannot name another")
+            return self.grid.everywhere
         if node.value == {}:
             node.fault("a requirement needs at least one target")
         return self.grid.any_of(self._spans(node))

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from capmatrix.model.errors import CapmatrixError, suggestion
+from capmatrix.disk.reading import read_text
+from capmatrix.model.errors import CapmatrixError, FileError, reading, suggestion
+from capmatrix.table import limits
 
 T = TypeVar("T")
 
 DATA = Path(__file__).parent / "data"
-MAX_BYTES = 4 * 2**20
 
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
 _DOTTED = rf"{_KEY}(?:\s*\.\s*{_KEY})*"
@@ -44,26 +45,24 @@ class Source:
     text: str = ""
 
     def read(self) -> "Node":
-        data: dict[str, Any] = {}
         try:
-            with self.path.open("rb") as file:
-                raw = file.read(MAX_BYTES + 1)
-            if len(raw) > MAX_BYTES:
-                raise OSError(0, f"a table file may have at most {MAX_BYTES // 2**20} MiB")
-            self.text = raw.decode("utf-8-sig").replace("\r\n", "\n")
-            data = (_built_in if self.path.parent == DATA else tomllib.loads)(self.text)
-        except OSError as error:
-            self.problems.append(f"{self.path}: {error.strerror}")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            self.problems.append(f"{self.path}:{line}: not UTF-8 text; save the file as UTF-8")
+            return Node(self, (), self._parse())
+        except FileError as error:
+            self.problems.append(str(error))
+            return Node(self, (), {})
+
+    def _parse(self) -> dict[str, Any]:
+        with reading(self.path):
+            self.text = read_text(self.path, limits.FILE_BYTES)
+        try:
+            if self.path.parent == DATA:
+                return _built_in(self.text)
+            limits.refuse_outsize_toml(self.text, str(self.path))
+            return tomllib.loads(self.text)
         except tomllib.TOMLDecodeError as error:
             at = re.search(r"at line (\d+)", str(error))
             line = int(at[1]) if at else self.text.count("\n") + 1
-            self.problems.append(f"{self.path}:{line}: not valid TOML: {error}")
-        except RecursionError:
-            self.problems.append(f"{self.path}: not valid TOML: nested too deeply")
-        return Node(self, (), data)
+            raise FileError(self.path, line, f"not valid TOML: {error}") from None
 
     @cached_property
     def _lines(self) -> dict[tuple[str, ...], int]:
@@ -120,7 +119,15 @@ class Node:
         return (self[key] for key in entries)
 
     def fault(self, message: str) -> None:
-        self.source.problems.append(f"{self.where}: {message}")
+        problems = self.source.problems
+        self.at_most(limits.FAULTS, len(problems) + 1, "faults; the rest is not read")
+        problems.append(f"{self.where}: {message}")
+
+    def at_most(self, limit: int, count: int, what: str) -> None:
+        """Past a limit, reading stops: it could take too long to look for more faults."""
+        if count > limit:
+            fault = f"{self.where}: more than the limit of {limit:,} {what}"
+            raise TableError([*self.source.problems, fault])
 
     def unknown(self, word: str, what: str, valid: Collection[str]) -> None:
         self.fault(f'"{word}" is not {what}{suggestion(word, valid)}')

@@ -59,9 +59,9 @@ def test_a_value_may_look_like_a_flag(check):
         ("-D#N=", "needs a value"),
         ("-D#N=M", "M is not defined"),
         ("--implicit-check-not={{(}}", "--implicit-check-not: bad regular expression"),
-        ("--input-file=absent", "cannot read absent"),
-        ("--input-file=.", "cannot read ."),
-        ("--input-file=/dev/zero", "limit of 64 MiB"),
+        ("--input-file=absent", "absent: No such file"),
+        ("--input-file=.", ".: Is a directory"),
+        ("--input-file=/dev/zero", "this is a device"),
     ],
 )
 def test_a_bad_flag_exits_2_with_its_cause(check, flag, cause):

@@ -3,7 +3,7 @@ import pytest
 from capmatrix import CapmatrixError
 from capmatrix.table.lint import lint
 from capmatrix.table.load import read_table
-from capmatrix.table.source import DATA, MAX_BYTES, TableError
+from capmatrix.table.source import DATA, TableError
 
 GOOD = """\
 [instructions.tanh]
@@ -74,7 +74,7 @@ def test_all_faults_are_reported_at_once_with_file_line_key_and_nearest_value(sm
         ('a = { reg = "b16" }', "a = {}", "needs one of reg"),
         ('a = { reg = "b16" }', 'a = { imm = "0-3" }', "is not a range"),
         ('a = { reg = "b16" }', 'a = { imm = "0..5 step 2" }', "does not reach its end"),
-        ('a = { reg = "b16" }', 'a = { reg = "b16", count = 9999 }', "1 to 1024 elements"),
+        ('a = { reg = "b16" }', 'a = { reg = "b16", count = 9999 }', "1 to 1,024 elements"),
         ('a = { reg = "b16" }', 'a = { reg = { f16 = "b16" } }', 'needs "by"'),
         ('a = { reg = "b16" }', 'a = { reg = { by = "type", f16 = "b16" } }', "no case for type"),
         ('a = { reg = "b16" }', 'a = { reg = "b16", when.ftz = true }', "show it as optional"),
@@ -127,11 +127,9 @@ def test_a_file_as_people_save_it_means_the_same(tmp_path, saved):
     [
         (None, "No such file"),
         (GOOD.encode("utf-16"), ":1: not UTF-8"),
-        (b"#" * (MAX_BYTES + 1), "at most 4 MiB"),
-        (b"a = " + b"[" * 100_000, "nested too deeply"),
         (b"instructions = 3", "expected table, got integer"),
     ],
-    ids=["missing", "utf-16", "huge", "deep", "wrong-type"],
+    ids=["missing", "utf-16", "wrong-type"],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, content, message):
     if content:

@@ -1,0 +1,70 @@
+"""Read a user's file without waiting for ever or filling the memory.
+
+The errors are Python's own. `model.errors.reading` puts them into words.
+"""
+
+import errno
+import io
+import os
+import stat
+import sys
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+STANDARD_INPUT = "-"
+
+_CHUNK = 2**20
+
+
+def read_text(path: Path, limit: int, errors: Literal["strict", "replace"] = "strict") -> str:
+    return as_text(read_bytes(path, limit), errors)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Only of a plain file: a device may never end, and a pipe cannot be read again by a worker."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+        kind = "pipe" if stat.S_ISFIFO(status.st_mode) else "device or a socket"
+        raise OSError(errno.EINVAL, f"this is a {kind}, not a file")
+    if status.st_size > limit:
+        raise _too_large(limit)
+    with path.open("rb") as file:
+        return read_stream(file, limit)
+
+
+def read_input(name: str, limit: int) -> bytes:
+    """What is read only once may also be standard input, the shell's `<(command)` or /dev/null."""
+    if name == STANDARD_INPUT:
+        if sys.stdin is None:
+            raise OSError(errno.EBADF, "closed")
+        return read_stream(sys.stdin.buffer, limit)
+    path = Path(name)
+    # To open a pipe that has a name is to wait for a writer, who may never come.
+    if name == os.devnull or (path.is_fifo() and not path.resolve().exists()):
+        with path.open("rb") as file:
+            return read_stream(file, limit)
+    return read_bytes(path, limit)
+
+
+def read_stream(stream: BinaryIO | io.BufferedIOBase, limit: int) -> bytes:
+    data = io.BytesIO()
+    while data.write(stream.read(_CHUNK)):
+        if data.tell() > limit:
+            raise _too_large(limit)
+    return data.getvalue()
+
+
+def as_text(data: bytes, errors: Literal["strict", "replace"] = "strict") -> str:
+    """UTF-8 without its byte order mark, and with LF for every kind of line end."""
+    # UTF-16 and many binaries are valid UTF-8 but for these.
+    if (at := data.find(b"\0")) >= 0:
+        raise UnicodeDecodeError("utf-8", data, at, at + 1, "a null byte")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors).read()
+
+
+def input_name(name: str) -> str:
+    return "<stdin>" if name == STANDARD_INPUT else name
+
+
+def _too_large(limit: int) -> OSError:
+    return OSError(errno.EFBIG, f"larger than the limit of {limit >> 20:,} MiB")
