@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.version import PtxVersion, Span
 
-_SPELLING = re.compile(r"(?:(?:sm|compute)[ _-]*)?(?:([1-9]\d?)\.(\d)|([1-9]\d?)(\d))([af]?)")
+_SPELLING = re.compile(
+    r"(?:(?:sm|compute)[ _-]*)?(?:([1-9]\d?)\.(\d)|([1-9]\d?)(\d))([af]?)", re.ASCII
+)
 _PAIR = re.compile(r"[(\[]\s*(\d+)\s*,\s*(\d)\s*[)\]]")
 
 

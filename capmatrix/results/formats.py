@@ -1,8 +1,10 @@
-"""The number by which results and recordings say how they are laid out."""
+"""Refuse results and recordings that are of another format, or damaged."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from capmatrix.model.errors import CapmatrixError
 
@@ -20,3 +22,12 @@ class Header(Struct):
             )
         if self.format != known:
             raise ValueError(f"there is no format {self.format}")
+
+
+@contextmanager
+def decoding(path: Path, what: str, *more: type[Exception]) -> Iterator[None]:
+    """A value that its type lets through, and that is wrong all the same, raises ValueError."""
+    try:
+        yield
+    except (DecodeError, ValueError, RecursionError, *more) as error:
+        raise CapmatrixError(f"{path} is not {what}, or is damaged: {error}") from None

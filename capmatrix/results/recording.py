@@ -11,7 +11,7 @@ from capmatrix.disk.files import replace_file
 from capmatrix.disk.reading import read_bytes, read_stream
 from capmatrix.model.errors import CapmatrixError, reading
 from capmatrix.results.findings import Case
-from capmatrix.results.formats import Header
+from capmatrix.results.formats import Header, decoding
 from capmatrix.results.schema import Environment
 
 FORMAT = 1
@@ -40,10 +40,8 @@ def write_recording(recording: Recording, path: Path) -> None:
 
 
 def read_recording(path: Path) -> Recording:
-    try:
+    with decoding(path, "a recording", EOFError, lzma.LZMAError):
         with reading(path), lzma.open(io.BytesIO(read_bytes(path, MAX_BYTES))) as file:
             data = read_stream(file, MAX_BYTES)
         msgspec.msgpack.decode(data, type=Header).require(FORMAT, path)
         return msgspec.msgpack.decode(data, type=Recording)
-    except (EOFError, lzma.LZMAError, ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise CapmatrixError(f"{path} is not a recording, or is damaged: {error}") from None

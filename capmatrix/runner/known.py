@@ -164,7 +164,13 @@ def staleness(issue: Issue, collected: Sequence[str], folders: Sequence[Path]) -
 
 def _has(folder: Path, pattern: str, collected: Collection[str]) -> bool:
     """Whether the pattern's files are there, and outside this run."""
-    if Path(pattern).is_absolute() or "[" in pattern or not pattern.strip("*"):
+    path = Path(re.sub(r"\*+", "*", pattern))
+    if path.is_absolute() or not path.parts or "[" in pattern or not pattern.strip("*"):
         return False
-    found = folder.glob(re.sub(r"\*+", "*", pattern))
-    return any(path.relative_to(folder).as_posix() not in collected for path in found)
+    try:
+        return any(
+            one.relative_to(folder).as_posix() not in collected for one in folder.glob(str(path))
+        )
+    except (OSError, ValueError):
+        # No file can have such a name.
+        return False

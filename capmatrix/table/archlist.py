@@ -83,6 +83,8 @@ class ArchLists:
                 raise CapmatrixError('"native" depends on the machine; name its targets here')
             return [Image(one, one) for one in map(self._target, self.native())]
         plain = [target for target in self.toolkit.builds.targets if not target.suffix]
+        if not plain:
+            raise CapmatrixError(f'"{name}" names no target, since {self.toolkit} builds none')
         major = [target for target in plain if target.number % 10 == 0 or target == plain[0]]
         return [*(Image(one, one) for one in (plain if name == "all" else major)), Image(major[-1])]
 

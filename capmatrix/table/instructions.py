@@ -51,7 +51,7 @@ class InstructionReader:
         if syntax is None:
             return None
         count = len(syntax.opcode) + len(list(syntax.operands.leaves()))
-        node["syntax"].at_most(limits.SYNTAX_WORDS, count, "modifiers and operands")
+        node["syntax"].at_most(limits.SYNTAX_WORDS, count, "words and operands")
         parts = self._parts(node)
         mnemonic, modifiers = self._opcode(node, syntax.opcode, parts["axes"])
         words = [word for word in syntax.operands.leaves() if word.name != "_"]

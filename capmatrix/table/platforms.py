@@ -176,8 +176,10 @@ class Platforms:
         span = node.parse(Span.parse, text)
         for bound in (span.start, span.stop) if span else ():
             if bound and bound not in known:
-                close = min(known, key=lambda v: abs((v[0] - bound[0]) * 10 + v[1] - bound[1]))
-                node.fault(f"there is no {what} {bound[0]}.{bound[1]} (did you mean {close}?)")
+                at = bound[0] * 10 + bound[1]
+                close = min(known, key=lambda v: abs(v[0] * 10 + v[1] - at), default=None)
+                hint = f" (did you mean {close}?)" if close else ""
+                node.fault(f"there is no {what} {bound[0]}.{bound[1]}{hint}")
         return span
 
 

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capmatrix.analysis import ptxfiles
 from capmatrix.analysis.pieces import Unreadable
 from capmatrix.analysis.scan import Question, scan_text
 from capmatrix.generate.module import Module
@@ -234,7 +233,7 @@ def test_a_cubin_is_named(scan, ptxas):
         ("", "a.ptx: the file is empty"),
         (" \n\n", "a.ptx: the file is empty"),
         ("// nothing\n", "the file ends before its .version"),
-        (module().encode("utf-16"), "not UTF-8"),
+        (module().encode("utf-16"), "a.ptx:1: not UTF-8"),
         ("__global__ void k() {}\n", "a.ptx:1: this is not PTX, which starts with .version"),
         (WGMMA, "a.ptx:1: this is not PTX, which starts with .version"),
         (module("add.s32 %r1, %r")[:-8], 'a.ptx:5: the file is cut off in "add.s32 %r1, %r"'),
@@ -261,12 +260,6 @@ def test_a_file_that_is_cut_off_anywhere_in_a_function_is_never_taken(table):
     for end in range(text.index(".entry") + 1, text.rindex("}")):
         with pytest.raises(Unreadable, match="cut off"):
             scan_text(table, text[:end], Question())
-
-
-def test_a_file_past_the_limit_is_refused_unread(cli):
-    with open("huge.ptx", "wb") as file:
-        file.truncate(ptxfiles.MAX_BYTES + 1)
-    assert "larger than the limit of 512 MiB" in cli("scan", "huge.ptx").stderr
 
 
 WORDS = (

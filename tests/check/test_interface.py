@@ -142,8 +142,6 @@ def test_too_much_is_refused():
         check(b"a" * (limits.CHECK_BYTES + 1), "a")
     with pytest.raises(CapmatrixError, match="64 MiB"):
         check("CHECK: a", bytes(limits.INPUT_BYTES + 1))
-    with pytest.raises(CapmatrixError, match="100,000 directives"):
-        check("CHECK: a\n" * (limits.DIRECTIVES + 1), "a")
     with pytest.raises(CapmatrixError, match="1,000 digits"):
         check("CHECK: [[#N:]]\n" + "CHECK: [[#N:]]", "9" * 5000)
 

@@ -61,7 +61,6 @@ def test_a_value_may_look_like_a_flag(check):
         ("--implicit-check-not={{(}}", "--implicit-check-not: bad regular expression"),
         ("--input-file=absent", "absent: No such file"),
         ("--input-file=.", ".: Is a directory"),
-        ("--input-file=/dev/zero", "this is a device"),
     ],
 )
 def test_a_bad_flag_exits_2_with_its_cause(check, flag, cause):

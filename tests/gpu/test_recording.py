@@ -83,8 +83,12 @@ def test_a_whole_kernel_replays_as_it_ran(run, stand_in, twice, faults, status):
         (b"text", "is not a recording"),
         (lzma.compress(b"\x81\xa6format\x01")[:-9], "is damaged"),
         (lzma.compress(b"\x81\xa6format\x01"), "missing required field"),
-        (lzma.compress(b"\x81\xa6format\x02"), "needs a newer capmatrix"),
+        (lzma.compress(b"\x81\xa6format\x02"), "needs a newer capmatrix; upgrade"),
+        (lzma.compress(b"\x81\xa6format\x00"), "there is no format 0"),
+        (lzma.compress(b"\x81\xa1x" + b"\x91" * 1_000_000, preset=0), "is damaged"),
+        (lzma.compress(b"\x82\xa6format\x01\xa4made\xa1\xff"), "is damaged"),
     ],
+    ids=["missing", "text", "cut", "bare", "newer", "zero", "deep", "not-utf-8"],
 )
 def test_a_file_that_is_no_recording_is_named(tmp_path, content, message):
     if content:

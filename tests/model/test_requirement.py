@@ -1,3 +1,5 @@
+from operator import and_, or_, sub
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,9 +60,50 @@ def test_a_requirement_prints_as_few_alternatives(requirement, text):
 
 
 bounds = st.none() | st.sampled_from(GRID.versions)
-requirements = st.dictionaries(
-    st.sampled_from(GRID.targets), st.builds(Span, bounds, bounds), max_size=4
-).map(GRID.any_of)
+lines = st.dictionaries(st.sampled_from(GRID.targets), st.builds(Span, bounds, bounds), max_size=4)
+requirements = lines.map(GRID.any_of)
+
+
+def admits(target, other):
+    """The manual's rule for each kind of target."""
+    if target.suffix == "a":
+        return other.name == target.name
+    in_family = other.suffix != "" and other.family == target.family
+    return other.number >= target.number and (in_family or target.suffix == "")
+
+
+def as_a_set(lines):
+    return {
+        (other.name, ptx)
+        for target, span in lines.items()
+        for other in GRID.targets
+        if admits(target, other)
+        for ptx in GRID.versions
+        if (span.start or (0, 0)) <= ptx < (span.stop or (99, 0))
+    }
+
+
+def cells(requirement):
+    return {(t.name, ptx) for t in requirement.targets for ptx in requirement.versions(t)}
+
+
+EXISTING = cells(GRID.existing)
+
+
+@given(lines, lines, lines, st.sampled_from([and_, or_, sub]), st.sampled_from([and_, or_, sub]))
+def test_requirements_combine_as_plain_sets_of_cells_do(one, other, third, first, second):
+    requirement = second(first(GRID.any_of(one), GRID.any_of(other)), GRID.any_of(third))
+    plain = second(first(as_a_set(one), as_a_set(other)), as_a_set(third))
+    assert cells(requirement) == plain
+    assert bool(requirement) == bool(plain)
+    assert requirement.first_ptx == min((ptx for _, ptx in plain & EXISTING), default=None)
+
+
+@given(requirements, requirements, requirements)
+def test_requirements_with_the_same_cells_are_equal_however_they_were_made(a, b, c):
+    assert a & (b | c) == (c & a) | (a & b)
+    assert a - (b | c) == (a - c) & (a - b)
+    assert len({a, a | (a & b), a & GRID.everywhere, a - GRID.nowhere, (a - b) | (a & b)}) == 1
 
 
 @given(requirements, requirements, requirements)

@@ -35,6 +35,7 @@ def test_toolkits_as_people_write_them(spelling):
     ("parse", "spelling"),
     [
         *((target_name, one) for one in ["", "9", "sm_90b", "100fg", "9.00", "sm_9000", None]),
+        (target_name, "sm_9\u0663"),
         *((PtxVersion.parse, one) for one in ["", "8", "8.8.1", "885", "latest"]),
         *((Release.parse, one) for one in ["", "12", "cu12", "12.x"]),
         *((Span.parse, one) for one in ["", "8.6", ">8.6", "<=9.0", ">=8.6, >=8.7", ">=9.0, <8.6"]),

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from capmatrix import CapmatrixError
+from capmatrix.runner import update
 from capmatrix.runner.testfile import read_cases
 
 KERNEL = """\
@@ -178,6 +180,35 @@ def test_update_rewrites_the_block_and_leaves_all_else_byte_for_byte(write, run)
 
     path.write_bytes(data.replace(b"add.u32", b"max.u32"))
     assert run("mine").status == 1
+
+
+@pytest.fixture
+def update_with(monkeypatch, table):
+    """`--update-checks`, with a function in the place of ptxas and nvdisasm."""
+
+    def start(path, directives):
+        monkeypatch.setattr(update, "_directives", lambda *_: directives())
+        return list(
+            update.update_checks([path], SimpleNamespace(plan=SimpleNamespace(table=table)))
+        )
+
+    return start
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_update_keeps_each_kind_of_line_end(write, update_with, end):
+    text = f"{ON_80}// \f \x85 \u2028\n{BLOCK}{KERNEL}"
+    path = write(text.replace("\n", end), "folder.ptx/case.ptx")
+    assert update_with(path.parents[1], lambda: ["CHECK: A", "CHECK: B"]) == [path]
+    updated = text.replace("// end", "// CHECK: A\n// CHECK: B\n// end")
+    assert path.read_bytes() == updated.replace("\n", end).encode()
+
+
+def test_update_loses_no_edit_that_is_saved_while_it_runs(write, update_with):
+    path, edited = write(ON_80 + BLOCK + KERNEL), ON_80 + BLOCK + KERNEL + "// an afterthought\n"
+    with pytest.raises(CapmatrixError, match=r"case\.ptx was edited during the update"):
+        update_with(path, lambda: write(edited) and ["CHECK: A"])
+    assert path.read_text() == edited
 
 
 def test_update_gives_targets_that_differ_their_own_prefixes(write, run):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from capmatrix import CapmatrixError
-from capmatrix.runner.known import read_issues
+from capmatrix.runner.known import read_issues, staleness
 
 WRONG = """
 replaces = ["griddepcontrol"]
@@ -65,6 +65,13 @@ def test_what_an_entry_does_not_cover_fails_the_run_as_does_a_stale_entry(run_wi
     done = run_with(**FAILING | change)
     assert done.status == 1
     assert words in done.output
+
+
+@pytest.mark.parametrize("pattern", [".", "x" * 300, "a\0b"], ids=["dot", "long", "null"])
+def test_a_pattern_that_can_be_no_files_name_names_no_test(issues, table, tmp_path, pattern):
+    (issue,) = read_issues(issues(tests=pattern), table)
+    (fault,) = staleness(issue, [], [tmp_path])
+    assert fault.endswith("names no test")
 
 
 def test_a_test_that_the_run_leaves_out_makes_no_entry_stale(run, issues):

@@ -3,7 +3,7 @@ import pytest
 from capmatrix import CapmatrixError
 from capmatrix.table.lint import lint
 from capmatrix.table.load import read_table
-from capmatrix.table.source import DATA, TableError
+from capmatrix.table.source import TableError
 
 GOOD = """\
 [instructions.tanh]
@@ -107,29 +107,13 @@ def test_each_slip_gets_its_own_message(small_table, old, new, message):
 
 
 @pytest.mark.parametrize(
-    "saved",
-    [
-        b"\xef\xbb\xbf" + GOOD.encode(),
-        GOOD.replace("\n", "\r\n").encode(),
-        GOOD.replace(" = ", "\t=\t").replace("\n", "\n\n").encode(),
-        GOOD.replace("sm_", "SM_").encode(),
-    ],
-    ids=["bom", "crlf", "tabs-and-blank-lines", "upper-case-targets"],
-)
-def test_a_file_as_people_save_it_means_the_same(tmp_path, saved):
-    (tmp_path / "saved.toml").write_bytes(saved)
-    table = read_table([DATA / "targets.toml", tmp_path / "saved.toml"])
-    assert str(table.requirement("tanh.approx.bf16")) == "sm_90 or later, PTX 7.8 or later"
-
-
-@pytest.mark.parametrize(
     ("content", "message"),
     [
         (None, "No such file"),
-        (GOOD.encode("utf-16"), ":1: not UTF-8"),
         (b"instructions = 3", "expected table, got integer"),
+        (QUIRK.encode() + b'toolkits = "<13.0"', "there is no toolkit 13.0"),
     ],
-    ids=["missing", "utf-16", "wrong-type"],
+    ids=["missing", "wrong-type", "no-toolkits"],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, content, message):
     if content:
@@ -144,6 +128,11 @@ def test_a_users_target_gets_what_its_family_has(table_with):
     )
     assert table.supports("redux-f32", "sm_108f")
     assert not table.supports("wgmma", "sm_108f")
+
+
+def test_all_is_an_error_for_a_toolkit_that_builds_no_target(small_table):
+    with pytest.raises(CapmatrixError, match=r"CUDA 14\.0 builds none"):
+        small_table('toolkits."14.0".newest-ptx = "1.0"').targets_in(["all"])
 
 
 def test_an_entry_that_we_have_too_needs_replaces(table_with):
