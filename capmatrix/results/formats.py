@@ -27,7 +27,8 @@ class Header(Struct):
 @contextmanager
 def decoding(path: Path, what: str, *more: type[Exception]) -> Iterator[None]:
     """A value that its type lets through, and that is wrong all the same, raises ValueError."""
+    damage: tuple[type[Exception], ...] = (DecodeError, ValueError, RecursionError, *more)
     try:
         yield
-    except (DecodeError, ValueError, RecursionError, *more) as error:
+    except damage as error:
         raise CapmatrixError(f"{path} is not {what}, or is damaged: {error}") from None

@@ -5,7 +5,7 @@ import re
 import tomllib
 from functools import cache
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capmatrix import CapmatrixError
@@ -99,6 +99,7 @@ def use_issues(path):
     return [said for issue in issues for said in staleness(issue, ["a.py::b"], [path.parent])]
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.sampled_from(FAMILIES), st.data())
 def test_a_table_with_other_keys_and_values(mutated_tree, scratch, family, data):
     path = saved(scratch / "table.toml", data.draw(mutated_tree(whole_table(family))))

@@ -31,7 +31,7 @@ STATEMENTS = [
     "mov.u32 %r0, %clusterid.x;",
 ]
 IDS = ["elect.sync+d=sink", "setmaxnreg.inc.sync.aligned.u32+imm-reg-count=24", "%laneid", "tma"]
-PATTERNS = ["redux.sync.*.[usb]32", "quirks:12.9", "warp.toml", "!redux-sync/f32", "mad.cc"]
+PATTERNS = ["redux.sync.*.[usb]32", "quirks:13.2", "warp.toml", "redux-sync/f32", "mad.cc"]
 VARIABLES = [
     ".visible .global .align 8 .attribute(.managed) .v2 .b32 a[2][] = {{1, 0xFF(b)}}, c;",
     ".reg .b32 %r<16>, other;",
