@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from enum import Enum
-from itertools import groupby
 from string import ascii_letters, digits
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 # These are not dataclasses: they are compared by identity, and must cost little to import.
 
@@ -86,9 +85,9 @@ def group(number: int, body: Nodes) -> Nodes:
 def joined(nodes: Iterable[Node]) -> Nodes:
     """With neighbouring literals made one, which is found faster."""
     result: list[Node] = []
-    for is_literal, alike in groupby(nodes, lambda node: isinstance(node, bytes)):
-        if not is_literal:
-            result += alike
-        elif literal := b"".join(cast("Iterable[bytes]", alike)):
-            result.append(literal)
+    for node in nodes:
+        if isinstance(node, bytes) and result and isinstance(result[-1], bytes):
+            result[-1] += node
+        elif node != b"":
+            result.append(node)
     return tuple(result)

@@ -16,8 +16,8 @@ STANDARD_INPUT = "-"
 _CHUNK = 2**20
 
 
-def read_text(path: Path, limit: int, errors: Literal["strict", "replace"] = "strict") -> str:
-    return as_text(read_bytes(path, limit), errors)
+def read_text(path: Path, limit: int) -> str:
+    return as_text(read_bytes(path, limit))
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -48,9 +48,11 @@ def read_input(name: str, limit: int) -> bytes:
 
 def read_stream(stream: BinaryIO | io.BufferedIOBase, limit: int) -> bytes:
     data = io.BytesIO()
-    while data.write(stream.read(_CHUNK)):
-        if data.tell() > limit:
-            raise _too_large(limit)
+    # After a short read, a terminal would wait for a second Ctrl-D.
+    while data.write(stream.read(_CHUNK)) == _CHUNK and data.tell() <= limit:
+        pass
+    if data.tell() > limit:
+        raise _too_large(limit)
     return data.getvalue()
 
 

@@ -30,9 +30,8 @@ class Platforms:
         self._replaced = replaced
         self._versions: set[PtxVersion] = set()
         for node in versions:
-            self._versions.update(
-                filter(None, (node.parse(PtxVersion.parse, w) for w in node.words()))
-            )
+            listed = (node.parse(PtxVersion.parse, word) for word in node.words())
+            self._versions.update(filter(None, listed))
             node.at_most(limits.PLATFORMS, len(self._versions), "PTX versions")
         self.newest = dict(sorted(self._read_toolkits(toolkits).items()))
         self._versions.update(self.newest.values())

@@ -295,7 +295,7 @@ def test_a_count_of_empty_matches_ends_at_the_first():
     assert check("CHECK: [[X:a?]]\n" + "CHECK-COUNT-1000000: [[X]][[X:b*]]\n" * 100, "c") is None
 
 
-def test_a_header_of_pragmas_and_an_array_of_dimensions_take_no_squares_time():
+def test_a_header_of_pragmas_and_an_array_of_dimensions_are_answered():
     with pytest.raises(CapmatrixError, match="cut off"):
         scanned(".pragma " * 100_000)
     (unknown,) = scanned(f"{{ .local .b8 a{'[0xFFFFFFFFFFFFFFFF]' * 20_000}; }}").unknown
