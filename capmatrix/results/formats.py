@@ -1,0 +1,34 @@
+"""Refuse results and recordings that are of another format, or damaged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import DecodeError, Struct
+
+from capmatrix.model.errors import CapmatrixError
+
+
+class Header(Struct):
+    """Decoded first, since all else may differ in another format."""
+
+    format: int
+
+    def require(self, known: int, path: Path) -> None:
+        if self.format > known:
+            raise CapmatrixError(
+                f"{path} has format {self.format}, so it needs a newer capmatrix; "
+                f"upgrade this one, which reads format {known}"
+            )
+        if self.format != known:
+            raise ValueError(f"there is no format {self.format}")
+
+
+@contextmanager
+def decoding(path: Path, what: str, *more: type[Exception]) -> Iterator[None]:
+    """A value that its type lets through, and that is wrong all the same, raises ValueError."""
+    damage: tuple[type[Exception], ...] = (DecodeError, ValueError, RecursionError, *more)
+    try:
+        yield
+    except damage as error:
+        raise CapmatrixError(f"{path} is not {what}, or is damaged: {error}") from None
