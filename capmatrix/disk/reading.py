@@ -8,6 +8,7 @@ import io
 import os
 import stat
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -54,6 +55,14 @@ def read_stream(stream: BinaryIO | io.BufferedIOBase, limit: int) -> bytes:
     if data.tell() > limit:
         raise _too_large(limit)
     return data.getvalue()
+
+
+def read_lines(stream: io.BufferedIOBase, limit: int) -> Iterator[bytes]:
+    left = limit
+    while line := stream.readline(left + 1):
+        if (left := left - len(line)) < 0:
+            raise _too_large(limit)
+        yield line
 
 
 def as_text(data: bytes, errors: Literal["strict", "replace"] = "strict") -> str:

@@ -4,6 +4,7 @@ It is JSON Lines in gzip, and is readable up to wherever it was cut.
 """
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,10 +13,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.disk.reading import read_bytes, read_lines
+from capmatrix.model.errors import CapmatrixError, reading
 from capmatrix.results.findings import Findings
+from capmatrix.results.formats import Header
 from capmatrix.results.ledger import Heading
-from capmatrix.results.schema import Test
+from capmatrix.results.schema import FORMAT, Test
+from capmatrix.results.store import MAX_BYTES
 
 
 class Begun(Struct, tag=True):
@@ -23,6 +27,7 @@ class Begun(Struct, tag=True):
 
     heading: Heading
     planned: list[str]
+    format: int = FORMAT
 
 
 class Ended(Struct, tag=True):
@@ -66,8 +71,10 @@ class Journal:
 
 def read_journal(path: Path) -> tuple[Begun, Iterator[Ended]]:
     lines = _whole_lines(path)
+    first = next(lines, b"")
     try:
-        begun = msgspec.json.decode(next(lines, b""), type=Begun)
+        msgspec.json.decode(first, type=Header).require(FORMAT, path)
+        begun = msgspec.json.decode(first, type=Begun)
     except msgspec.DecodeError:
         raise CapmatrixError(f"{path} is not a journal, or its run never began") from None
     return begun, _ended(lines)
@@ -80,8 +87,9 @@ def _ended(lines: Iterator[bytes]) -> Iterator[Ended]:
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
-    try:
-        with suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.open(path) as file:
-            yield from file
-    except OSError as error:
-        raise CapmatrixError(f"cannot read {path}: {error.strerror}") from None
+    with (
+        reading(path),
+        gzip.open(io.BytesIO(read_bytes(path, MAX_BYTES))) as file,
+        suppress(EOFError, zlib.error, gzip.BadGzipFile),
+    ):
+        yield from read_lines(file, MAX_BYTES)

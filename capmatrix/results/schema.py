@@ -8,6 +8,7 @@ from capmatrix.model.expectation import Quality
 from capmatrix.model.form import without_numbers
 
 FORMAT = 1
+REPRODUCERS = "reproducers"
 
 Evidence: TypeAlias = Literal["refused", "accepted", "assembled", "executed"]
 Outcome: TypeAlias = Literal[

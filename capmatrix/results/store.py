@@ -14,27 +14,23 @@ from datetime import datetime
 from pathlib import Path
 
 import msgspec
-from packaging.version import Version
 
 from capmatrix.disk.files import replace_file
-from capmatrix.model.errors import CapmatrixError
-from capmatrix.results.schema import FORMAT, Results
+from capmatrix.disk.reading import read_text
+from capmatrix.model.errors import CapmatrixError, reading
+from capmatrix.results.formats import Header, decoding
+from capmatrix.results.schema import FORMAT, REPRODUCERS, Results
+from capmatrix.results.values import check_values
 
 RESULTS = "results.json"
 PAGE = "report.html"
 JUNIT = "junit.xml"
 JOURNAL = "journal.jsonl.gz"
-REPRODUCERS = "reproducers"
 MAX_BYTES = 2**30
 
 _LOCK = ".capmatrix-lock"
 _STAGE = ".capmatrix-partial"
 _INCOMPLETE = re.compile(r"incomplete-\d{8}-\d{6}-\d{6}")
-_REPRODUCER = re.compile(rf"{REPRODUCERS}/[^/\0]+\.(ptx|ll)")
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 def prepare_folder(folder: Path) -> None:
@@ -143,51 +139,21 @@ def _incomplete(out: Path) -> list[Path]:
 
 
 def read_results(path: Path) -> Results:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise CapmatrixError(f"{path}: results may have {MAX_BYTES >> 30} GiB at most")
-        text = path.read_text(encoding="utf-8-sig")
-        if (found := msgspec.json.decode(text, type=_Header).format) != FORMAT:
-            raise CapmatrixError(f"{path} has format {found}; this capmatrix reads {FORMAT}")
+    with reading(path):
+        text = read_text(path, MAX_BYTES)
+    with decoding(path, "a results.json"):
+        _header(text).require(FORMAT, path)
         results = msgspec.json.decode(text, type=Results)
-        _check_values(results)
-    except OSError as error:
-        raise CapmatrixError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        raise CapmatrixError(f"{path} is not a results.json, or is damaged: {error}") from None
+        check_values(results)
     return results
 
 
-def _check_values(results: Results) -> None:
-    """Those that the types let through, and that are parsed or become a file's name."""
-    datetime.fromisoformat(results.started)
-    if (shard := results.shard) and not 1 <= shard.index <= shard.count <= shard.MOST:
-        raise ValueError(f"there is no shard {shard.index}/{shard.count}")
-    for target in set(_targets(results)):
-        if not re.fullmatch(r"sm_\d+[af]?", target):
-            raise ValueError(f'"{target}" is not a target')
-    for version in filter(None, set(_versions(results))):
-        Version(version)
-    for reproducer in (one.reproducer for one in results.disagreements):
-        if reproducer and not _REPRODUCER.fullmatch(reproducer.file):
-            raise ValueError(f'the reproducer "{reproducer.file}" is not in {REPRODUCERS}/')
-
-
-def _targets(results: Results) -> Iterator[str]:
-    for one in (*results.all_disagreements(), *results.flaky):
-        yield one.target
-    for entries in (results.executions, results.lowerings, results.audits):
-        yield from (entry.target for entry in entries)
-    for several in (results.matrices, results.skips):
-        yield from (target for entry in several for target in entry.targets)
-    for group in results.evidence:
-        yield from group.cells
-
-
-def _versions(results: Results) -> Iterator[str | None]:
-    yield from (one.version for one in results.environment.toolkits)
-    yield from (matrix.toolkit for matrix in results.matrices)
-    yield from (one.ptx for one in (*results.all_disagreements(), *results.flaky))
-    for row in (row for group in results.evidence for row in group.cells.values()):
-        for versions in row.values():
-            yield from versions
+def _header(text: str) -> Header:
+    """All the text is read for it, so a fault in the syntax shows here."""
+    try:
+        return msgspec.json.decode(text, type=Header)
+    except msgspec.DecodeError as error:
+        if not (at := re.search(r"\(byte (\d+)\)$", str(error))):
+            raise
+        line = text.encode().count(b"\n", 0, int(at[1])) + 1
+        raise ValueError(f"{error} in line {line}") from None

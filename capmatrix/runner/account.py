@@ -9,9 +9,11 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from capmatrix.results.formats import decoding
 from capmatrix.results.journal import read_journal
 from capmatrix.results.ledger import Heading, Ledger
 from capmatrix.results.schema import Machine, Results, Selection, Shard
+from capmatrix.results.values import check_values
 from capmatrix.runner.options import Options
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.support import observed_matrix
@@ -66,6 +68,13 @@ def results_of(
 
 def recover(journal: Path, tables: tuple[str, ...]) -> Results:
     """What a run had finished. Its matrices need the table that it had."""
+    with decoding(journal, "a journal"):
+        results = _recovered(journal, tables)
+        check_values(results)
+    return results
+
+
+def _recovered(journal: Path, tables: tuple[str, ...]) -> Results:
     begun, entries = read_journal(journal)
     ledger, ended, seconds = Ledger(), set(), 0.0
     for entry in entries:

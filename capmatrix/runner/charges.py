@@ -11,8 +11,7 @@ from capmatrix.host.selection import Selected
 from capmatrix.model.form import Form
 from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
-from capmatrix.results.schema import Audited, Blame, Cause, Disagreement, Reproducer
-from capmatrix.results.store import REPRODUCERS
+from capmatrix.results.schema import REPRODUCERS, Audited, Blame, Cause, Disagreement, Reproducer
 from capmatrix.runner.bench import Bench
 
 

@@ -18,6 +18,7 @@ from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
 from capmatrix.results.findings import Findings
 from capmatrix.results.schema import (
+    REPRODUCERS,
     Disagreement,
     Evidence,
     Lowered,
@@ -26,7 +27,6 @@ from capmatrix.results.schema import (
     Skip,
     Stage,
 )
-from capmatrix.results.store import REPRODUCERS
 from capmatrix.runner.bench import Bench
 
 REPRODUCERS_PER_BATCH = 20

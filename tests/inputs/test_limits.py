@@ -189,7 +189,7 @@ def test_the_stated_number_is_taken_and_one_more_is_refused(what):
 def test_a_file_one_byte_past_the_stated_size_is_refused(what):
     mebibytes = STATED[what]
     os.truncate(saved("", "huge"), (mebibytes << 20) + 1)
-    with pytest.raises(CapmatrixError, match=rf" ({mebibytes:,} MiB|{mebibytes / 1024:g} GiB)"):
+    with pytest.raises(CapmatrixError, match=f" {mebibytes:,} MiB"):
         READERS[what](Path("huge"))
 
 

@@ -73,7 +73,18 @@ def test_results_that_were_saved_on_windows_are_the_same(report, night, tmp_path
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"format":1', b'"format":2', "1.json has format 2"),
+        (
+            b'"format":1',
+            b'"format":2',
+            "1.json has format 2, so it needs a newer capmatrix; upgrade",
+        ),
+        (b'"format":1', b'"format":0', "there is no format 0"),
+        (b'"features"', b"\n\n", "in line 3"),
+        (b"cpu", b"\ncaf\xe9", "1.json:2: not UTF-8 text"),
+        (b'"started":"2026', b'"started":"0001', "no run started at 0001"),
+        (b"13.5.37", b"", '"" is not a toolkit'),
+        (b"sm_90", b"sm_9999", '"sm_9999" is not a target'),
+        (b"ptxas a.ptx -o a.cubin", b"ptxas", "is not a command"),
         (b'"features"', b"", "1.json is not a results.json, or is damaged"),
         (b'"complete":true', b'"complete":"yes"', "at `$.complete`"),
         (b"sm_90", b"hopper", '"hopper" is not a target'),

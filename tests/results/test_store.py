@@ -55,7 +55,7 @@ def test_a_journal_that_is_cut_anywhere_gives_the_tests_before_the_cut(tmp_path)
 
 def test_incomplete_results_take_only_a_free_place_and_complete_ones_clear_up(night, tmp_path):
     def finish(day, complete):
-        reproducer = schema.Reproducer(f"reproducers/day{day}-sm_90-ptx9.5.ptx", "", "")
+        reproducer = schema.Reproducer(f"reproducers/day{day}-sm_90-ptx9.5.ptx", "", "a -o b")
         results = night(f"day{day}").disagreed("a", reproducer=reproducer).results(None, complete)
         finish_run(results, working_folder(tmp_path, datetime(2026, 1, day)), {})
         assert read_results(newest_in(tmp_path)) == results
