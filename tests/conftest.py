@@ -18,6 +18,7 @@ from capmatrix.host.discovery import candidates
 from capmatrix.table.load import DATA, builtin_table, load_table, read_table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)
 settings.load_profile("seeded")
 
 
