@@ -31,9 +31,9 @@ class Patterns:
     @cached_property
     def _members(self) -> Mapping[str, frozenset[Form]]:
         """Only patterns whose forms were all measured."""
-        entries = dict.fromkeys(form.instruction for form in self._forms)
-        rules = (f"{one.name}/{r.name}" for one in entries for r in one.rules if r.when)
-        names = [*self._table.features, *(one.name for one in entries), *rules]
+        instructions = dict.fromkeys(form.instruction for form in self._forms)
+        rules = (f"{one.name}/{r.name}" for one in instructions for r in one.rules if r.when)
+        names = [*self._table.features, *(one.name for one in instructions), *rules]
         members = {name: frozenset(self._selected(name)) for name in names}
         return {name: own for name, own in members.items() if own and own <= self._forms.keys()}
 

@@ -79,11 +79,11 @@ class _Known:
 class _Judge:
     def __init__(self, table: Table, inventory: Inventory, question: Question) -> None:
         self._table, self._inventory, self._question = table, inventory, question
-        self._kit = kit = question.toolkit
-        self._kits = [kit] if kit else list(table.toolkits.values())
-        self._builds = kit.builds if kit else table.grid.existing
+        self._toolkit = toolkit = question.toolkit
+        self._toolkits = [toolkit] if toolkit else list(table.toolkits.values())
+        self._builds = toolkit.builds if toolkit else table.grid.existing
         self._known = [
-            _Known(use, use.found, use.found.claim(kit.release if kit else None))
+            _Known(use, use.found, use.found.claim(toolkit.release if toolkit else None))
             for use in inventory.uses
             if not isinstance(use.found, str)
         ]
@@ -124,23 +124,27 @@ class _Judge:
         """The claims that a toolkit's quirks change."""
         amended = [one for one in self._known if one.may_have_quirks]
         return {
-            kit.release: {one: one.found.claim(kit.release) for one in amended}
-            for kit in self._kits
+            toolkit.release: {one: one.found.claim(toolkit.release) for one in amended}
+            for toolkit in self._toolkits
         }
 
-    def _cells_in(self, kit: Toolkit, of_arch: bool | None = None) -> Requirement:
-        changed = self._by_release[kit.release]
+    def _cells_in(self, toolkit: Toolkit, of_arch: bool | None = None) -> Requirement:
+        changed = self._by_release[toolkit.release]
         lines = (one for one in self._known if of_arch in (None, one.use.of_arch))
         return self._all({changed.get(one, one.claim).requirement for one in lines})
 
     def _works(self) -> Iterator[Works]:
         ptx, cells = self._question.ptx, self._cells & self._builds
-        in_kits = {kit.release: self._cells_in(kit) & kit.builds for kit in self._kits}
+        in_toolkits = {
+            toolkit.release: self._cells_in(toolkit) & toolkit.builds for toolkit in self._toolkits
+        }
         for target in cells.targets:
             versions = cells.versions(target)
             wanted = {ptx}.intersection(versions) if ptx else set(versions)
             if wanted:
-                kits = [str(r) for r, own in in_kits.items() if wanted & {*own.versions(target)}]
+                kits = [
+                    str(r) for r, own in in_toolkits.items() if wanted & {*own.versions(target)}
+                ]
                 yield Works(target.name, str(versions[0]), str(versions[-1]), kits)
 
     def _deciding(self) -> list[tuple[_Known, str]]:
@@ -155,9 +159,9 @@ class _Judge:
         found = [(one, one.needs) for cells, one in firsts.items() if cells in kept]
         quirks = {
             (one, f"{one.name} has a quirk in {quirk}"): None
-            for kit in self._kits
-            for one, claim in self._by_release[kit.release].items()
-            if (whole & kit.builds) - claim.requirement
+            for toolkit in self._toolkits
+            for one, claim in self._by_release[toolkit.release].items()
+            if (whole & toolkit.builds) - claim.requirement
             for quirk in claim.quirks
         }
         return [*found, *quirks]
@@ -165,11 +169,11 @@ class _Judge:
     def _retargeted(self, target: Target) -> Outcome:
         ptx = self._question.ptx or self._nearest_version(target)
         grid = self._table.grid
-        built = judge(target.name, Claim(grid.everywhere), target, ptx, self._kit)
+        built = judge(target.name, Claim(grid.everywhere), target, ptx, self._toolkit)
         if not built:
             return Outcome(target.name, str(ptx), "no", built.reason, [])
         verdicts = (
-            (one, judge(one.name, one.claim, target, ptx, self._kit)) for one in self._known
+            (one, judge(one.name, one.claim, target, ptx, self._toolkit)) for one in self._known
         )
         blocking = [self._finding(one.use, v.reason, whole=True) for one, v in verdicts if not v]
         answer = "no" if blocking else self._unless_unknown
@@ -191,8 +195,10 @@ class _Judge:
             return result
         if version < own.first_ptx and not self._builds.allows(own, version):
             result.reason = f"{own} needs PTX {own.first_ptx} or later, not {version}"
-        elif self._kit and self._kit.newest_ptx < version:
-            result.reason = f"{self._kit} reads PTX up to {self._kit.newest_ptx}, not {version}"
+        elif self._toolkit and self._toolkit.newest_ptx < version:
+            result.reason = (
+                f"{self._toolkit} reads PTX up to {self._toolkit.newest_ptx}, not {version}"
+            )
         else:
             result.blocking = self._blocking(own, version, of_arch=False)
         if not (result.reason or result.blocking):
@@ -203,12 +209,14 @@ class _Judge:
         version = self._inventory.version
         reachable = header.architectures(self._table.grid, own)
         built: dict[Target, None] = {}
-        for kit in self._kits:
-            if version <= kit.newest_ptx and self._cells_in(kit, False).allows(own, version):
-                targets = (self._cells_in(kit, True) & kit.builds).targets
+        for toolkit in self._toolkits:
+            if version <= toolkit.newest_ptx and self._cells_in(toolkit, False).allows(
+                own, version
+            ):
+                targets = (self._cells_in(toolkit, True) & toolkit.builds).targets
                 if some := [target for target in reachable if target in targets]:
                     built |= dict.fromkeys(some)
-                    result.toolkits.append(str(kit.release))
+                    result.toolkits.append(str(toolkit.release))
         result.architectures = [target.name for target in reachable if target in built]
         if built:
             result.answer = self._unless_unknown
@@ -234,7 +242,7 @@ class _Judge:
         return outcome
 
     def _no_toolkit(self, arch: str) -> str:
-        subject = f"{self._kit} does not build" if self._kit else "no toolkit builds"
+        subject = f"{self._toolkit} does not build" if self._toolkit else "no toolkit builds"
         return f"{subject} this module of PTX {self._inventory.version} for {arch}"
 
     def _blocking(self, target: Target, ptx: PtxVersion, of_arch: bool) -> list[Finding]:
@@ -257,7 +265,7 @@ class _Judge:
     ) -> dict[tuple[str, str], Sequence[Target]]:
         remarks: dict[tuple[str, str], Sequence[Target]] = {}
         for target in targets if form.instruction.expectations else ():
-            lowering = form.lowering(target, self._kit.release if self._kit else None)
+            lowering = form.lowering(target, self._toolkit.release if self._toolkit else None)
             if lowering and lowering.quality != "native":
                 advice = f'; ptxas says "{lowering.advisory}"' if lowering.advisory else ""
                 key = lowering.quality, f"becomes {lowering.becomes}{advice}"

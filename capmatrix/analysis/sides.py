@@ -20,12 +20,12 @@ class Side:
     toolkit: Toolkit | None
 
     @classmethod
-    def of(cls, table: Table, target: str, ptx: str | None, toolkit: str | None) -> "Side":
-        on, kit = table.target(target), None if toolkit is None else table.toolkit(toolkit)
-        version = table.version_for(on, ptx, kit)
-        if not (empty := judge("", Claim(table.grid.everywhere), on, version, kit)):
+    def of(cls, table: Table, target: str, ptx: str | None, release: str | None) -> "Side":
+        on, toolkit = table.target(target), table.toolkit_or_none(release)
+        version = table.version_for(on, ptx, toolkit)
+        if not (empty := judge("", Claim(table.grid.everywhere), on, version, toolkit)):
             raise CapmatrixError(empty.reason)
-        return cls(on, version, kit)
+        return cls(on, version, toolkit)
 
     @property
     def release(self) -> Release | None:

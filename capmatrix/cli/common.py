@@ -35,7 +35,10 @@ table_option = click.option(
     "--table", "tables", multiple=True, metavar="FILE", help="Add a TOML file to the table."
 )
 toolkit_option = click.option(
-    "--toolkit", metavar="R", help="A CUDA release, such as 12.9: its targets, versions and quirks."
+    "--toolkit",
+    "release",
+    metavar="R",
+    help="A CUDA release, such as 12.9: its targets, versions and quirks.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -37,7 +37,7 @@ def diff(
     target: str | None,
     gpus: tuple[str, ...],
     ptx: str | None,
-    toolkit: str | None,
+    release: str | None,
     only: tuple[str, ...],
     tables: tuple[str, ...],
     as_json: bool,
@@ -48,12 +48,12 @@ def diff(
     toolkits (12.9 13.0) or two PTX versions (8.6 8.8).
     """
     table = load_table(tables)
-    kit = None if toolkit is None else table.toolkit(toolkit)
+    toolkit = table.toolkit_or_none(release)
     if target is None and not gpus:
-        a, b = (_side(table, word, kit) for word in (a, b))
+        a, b = (_side(table, word, toolkit) for word in (a, b))
     else:
-        target = _one(table, [] if target is None else [target], gpus, kit)
-    found = difference(table, *sides(table, a, b, target, ptx, toolkit), only)
+        target = _one(table, [] if target is None else [target], gpus, toolkit)
+    found = difference(table, *sides(table, a, b, target, ptx, release), only)
     click.echo(json_text(found) if as_json else "\n".join([*difference_lines(found), ""]), nl=False)
 
 

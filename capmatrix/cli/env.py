@@ -20,14 +20,14 @@ from capmatrix.table.load import load_table
 @click.option("--ptxas", multiple=True, metavar="P", help="Put this ptxas before those found.")
 @target_option
 @gpu_option
-@click.option("--toolkit", metavar="R", help="The CUDA release that builds --target.")
+@click.option("--toolkit", "release", metavar="R", help="The CUDA release that builds --target.")
 @table_option
 @json_option
 def env(
     ptxas: tuple[str, ...],
     targets: tuple[str, ...],
     gpus: tuple[str, ...],
-    toolkit: str | None,
+    release: str | None,
     tables: tuple[str, ...],
     as_json: bool,
 ) -> None:
@@ -39,12 +39,12 @@ def env(
     all, on each --gpu or else on this machine's. The exit status is 1 for not at all.
     """
     if not targets and not gpus:
-        if toolkit is not None:
+        if release is not None:
             raise click.UsageError("--toolkit goes with --target or --gpu")
         raise click.exceptions.Exit(_survey(ptxas, tables, as_json))
     if ptxas:
         raise click.UsageError("--ptxas does not go with --target or --gpu; use --toolkit")
-    raise click.exceptions.Exit(_loadings(targets, gpus, toolkit, tables, as_json))
+    raise click.exceptions.Exit(_loadings(targets, gpus, release, tables, as_json))
 
 
 def _survey(ptxas: tuple[str, ...], tables: tuple[str, ...], as_json: bool) -> int:
@@ -61,17 +61,17 @@ def _survey(ptxas: tuple[str, ...], tables: tuple[str, ...], as_json: bool) -> i
 def _loadings(
     targets: tuple[str, ...],
     names: tuple[str, ...],
-    toolkit: str | None,
+    release: str | None,
     tables: tuple[str, ...],
     as_json: bool,
 ) -> int:
     table = load_table(tables)
-    kit = None if toolkit is None else table.toolkit(toolkit)
-    build = table.build(targets, kit, native_numbers)
+    toolkit = table.toolkit_or_none(release)
+    build = table.build(targets, toolkit, native_numbers)
     driver = own_driver() if {name.lower() for name in names} <= {"native"} else None
     if driver and not driver.gpus:
         click.echo(f"no GPU: found {driver.found}; name one with --gpu", err=True)
         return 5
-    found = loadings(table, build, chosen_gpus(names or ["native"]), kit, driver)
+    found = loadings(table, build, chosen_gpus(names or ["native"]), toolkit, driver)
     click.echo(json_text(found).rstrip() if as_json else "\n".join(loading_lines(found)))
     return 1 if any(one.loads == "no" for one in found.gpus) else 0

@@ -36,7 +36,7 @@ def explain(
     targets: tuple[str, ...],
     gpus: tuple[str, ...],
     ptx: str | None,
-    toolkit: str | None,
+    release: str | None,
     guard: str | None,
     tables: tuple[str, ...],
     as_json: bool,
@@ -49,9 +49,9 @@ def explain(
     """
     table = load_table(tables)
     subject = table.subject(what)
-    kit = None if toolkit is None else table.toolkit(toolkit)
-    question = Question(table, subject, None if ptx is None else table.version(ptx), kit)
-    answers = question.answers(table.build(targets, kit, native_numbers), chosen_gpus(gpus))
+    toolkit = table.toolkit_or_none(release)
+    question = Question(table, subject, None if ptx is None else table.version(ptx), toolkit)
+    answers = question.answers(table.build(targets, toolkit, native_numbers), chosen_gpus(gpus))
     explanation = report.explain(question, answers)
     if guard:
         if len(answers) > 1:

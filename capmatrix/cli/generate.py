@@ -45,7 +45,7 @@ def generate(
     gpus: tuple[str, ...],
     out: Path,
     ptx: str | None,
-    toolkit: str | None,
+    release: str | None,
     emit: str,
     lit: bool,
     tables: tuple[str, ...],
@@ -58,10 +58,10 @@ def generate(
     table = load_table(tables)
     forms = table.forms(pattern)
     version = None if ptx is None else table.version(ptx)
-    kit = None if toolkit is None else table.toolkit(toolkit)
-    if not (chosen := chosen_targets(table, targets, gpus, kit)):
+    toolkit = table.toolkit_or_none(release)
+    if not (chosen := chosen_targets(table, targets, gpus, toolkit)):
         raise click.UsageError("give a --target or a --gpu")
-    suites = [Suite(table, target, version, kit, lit) for target in chosen]
+    suites = [Suite(table, target, version, toolkit, lit) for target in chosen]
     write = llvm_files if emit == "llvm" else Suite.files
     texts = {out / name: text for suite in suites for name, text in write(suite, forms)}
     if emit == "llvm" and not texts:

@@ -44,7 +44,7 @@ def matrix(
     pattern: str | None,
     targets: tuple[str, ...],
     gpus: tuple[str, ...],
-    toolkit: str | None,
+    release: str | None,
     style: str,
     html: Path | None,
     tables: tuple[str, ...],
@@ -58,16 +58,16 @@ def matrix(
     if html and (as_json or style != "terminal"):
         raise click.UsageError("--html goes with neither --format nor --json")
     table = load_table(tables)
-    kit = None if toolkit is None else table.toolkit(toolkit)
-    columns = chosen_targets(table, targets, gpus, kit)
+    toolkit = table.toolkit_or_none(release)
+    columns = chosen_targets(table, targets, gpus, toolkit)
     if html:
         from capmatrix.report.page import table_page, write_page
 
-        write_page(table_page(table, pattern, columns, kit), html)
+        write_page(table_page(table, pattern, columns, toolkit), html)
         return
     rows = feature_rows(table) if pattern is None else form_rows(table.forms(pattern))
     claimed = claimed_matrix(
-        rows, columns or (kit.builds.targets if kit else table.grid.targets), kit
+        rows, columns or (toolkit.builds.targets if toolkit else table.grid.targets), toolkit
     )
     if as_json or style != "terminal":
         click.echo(_WRITERS["json" if as_json else style](claimed), nl=False)

@@ -48,7 +48,7 @@ def scan(
     targets: tuple[str, ...],
     gpus: tuple[str, ...],
     ptx: str | None,
-    toolkit: str | None,
+    release: str | None,
     as_written: bool,
     style: str,
     tables: tuple[str, ...],
@@ -66,9 +66,9 @@ def scan(
             "--as-written keeps the file's PTX version, so --ptx does not go with it"
         )
     table = load_table(tables)
-    kit = None if toolkit is None else table.toolkit(toolkit)
+    toolkit = table.toolkit_or_none(release)
     version = None if ptx is None else table.version(ptx)
-    question = Question(chosen_targets(table, targets, gpus, kit), version, kit, as_written)
+    question = Question(chosen_targets(table, targets, gpus, toolkit), version, toolkit, as_written)
     files = list(dict.fromkeys(ptx_files(paths or [STANDARD_INPUT])))
     results = [scan_file(table, file, question) for file in files]
     scans = [one for one in results if isinstance(one, Scan)]

@@ -9,7 +9,7 @@ from capmatrix.host.wheels import Wanted
 from capmatrix.model.errors import CapmatrixError, either
 from capmatrix.report.render import as_json as json_text
 from capmatrix.runner.releases import wanted_toolkits
-from capmatrix.runner.shelf import shelf, shelf_lines
+from capmatrix.runner.shelf import list_lines, list_toolkits
 from capmatrix.table.load import builtin_table
 
 
@@ -50,5 +50,5 @@ def _install(wanted: Wanted) -> bool:
 @json_option
 def list_command(as_json: bool) -> None:
     """Show every release, and whether it is installed."""
-    entries = shelf(builtin_table())
-    click.echo(json_text(entries).rstrip() if as_json else "\n".join(shelf_lines(entries)))
+    entries = list_toolkits(builtin_table())
+    click.echo(json_text(entries).rstrip() if as_json else "\n".join(list_lines(entries)))

@@ -35,9 +35,9 @@ def requests_for(table: Table, forms: Iterable[Form]) -> list[Request]:
     """Those that stand for some of these forms. A spelling may be another entry's."""
     chosen = {form for form in forms if form.instruction.intrinsics}
     families = {form.instruction.family for form in chosen}
-    entries = (one for one in table.instructions.values() if one.family in families)
+    instructions = (one for one in table.instructions.values() if one.family in families)
     spellings: dict[Call, dict[Form, None]] = {}
-    for form in (form for one in entries if one.intrinsics for form in table.forms_of(one)):
+    for form in (form for one in instructions if one.intrinsics for form in table.forms_of(one)):
         for call in form.calls():
             if form not in (known := spellings.setdefault(call, {})):
                 known.update(dict.fromkeys([form, *_spellings(form, call)]))

@@ -32,13 +32,13 @@ Row = tuple[str, ...]
 
 
 def differences_page(table: Table) -> str:
-    entries = list(table.instructions.values())
+    instructions = list(table.instructions.values())
     targets = [(f"`{t}`", "", markdown_text(t.differs)) for t in table.grid.targets if t.differs]
     tables: list[tuple[Row, Iterable[Row]]] = [
         (("CUDA", "instruction", "quirk"), _quirks(table)),
-        (("instruction", "forms", "difference"), [*targets, *_rules(entries, _differs)]),
-        (("instruction", "forms", "reason"), [*_rules(entries, _undefined), *_numbers(table)]),
-        (("instruction", "forms", "needs"), _rules(entries, _unchecked)),
+        (("instruction", "forms", "difference"), [*targets, *_rules(instructions, _differs)]),
+        (("instruction", "forms", "reason"), [*_rules(instructions, _undefined), *_numbers(table)]),
+        (("instruction", "forms", "needs"), _rules(instructions, _unchecked)),
     ]
     parts = [_HEAD]
     for (title, text), (head, rows) in zip(_SECTIONS.items(), tables, strict=True):
@@ -56,7 +56,7 @@ def _quirks(table: Table) -> list[Row]:
     for instruction in table.instructions.values():
         for amendment in instruction.amendments:
             touched.setdefault(amendment.quirk, []).append(instruction)
-    names |= {quirk: _names(entries) for quirk, entries in touched.items()}
+    names |= {quirk: _names(instructions) for quirk, instructions in touched.items()}
     order = sorted(names, key=lambda one: (one.releases, one.name))
     return [(one.releases, ", ".join(names[one]), markdown_text(one.reason)) for one in order]
 
@@ -73,35 +73,37 @@ def _unchecked(rule: Rule) -> str | None:
     return str(rule.requirement or "what the instruction needs") if rule.unchecked else None
 
 
-def _rules(entries: Iterable[Instruction], said: Callable[[Rule], str | None]) -> Iterator[Row]:
+def _rules(
+    instructions: Iterable[Instruction], said: Callable[[Rule], str | None]
+) -> Iterator[Row]:
     """A row for each thing that is said, with all the entries that say it."""
     sayers: dict[tuple[str, str], list[Instruction]] = {}
-    for entry in entries:
-        for rule in entry.rules:
+    for instruction in instructions:
+        for rule in instruction.rules:
             if text := said(rule):
-                sayers.setdefault((entry.conditions_text(rule), text), []).append(entry)
+                sayers.setdefault((instruction.conditions_text(rule), text), []).append(instruction)
     for (conditions, text), ones in sayers.items():
         yield ", ".join(_names(ones)), markdown_text(conditions), markdown_text(text)
 
 
 def _numbers(table: Table) -> Iterator[Row]:
     """Operands for which ptxas takes more numbers than the manual defines."""
-    entries: dict[tuple[str, str], list[Instruction]] = {}
-    for entry in table.instructions.values():
-        for operand in entry.operands.leaves():
+    instructions: dict[tuple[str, str], list[Instruction]] = {}
+    for instruction in table.instructions.values():
+        for operand in instruction.operands.leaves():
             for defined in (shape.defined for shape in operand.shapes.values()):
                 if isinstance(defined, Lookup):
                     text = f"which numbers the manual defines depends on {defined.axis}"
-                    entries.setdefault((operand.name, text), []).append(entry)
+                    instructions.setdefault((operand.name, text), []).append(instruction)
                 elif defined != ANY:
                     text = f"the manual defines only {defined}"
-                    entries.setdefault((operand.name, text), []).append(entry)
-    for (name, text), ones in entries.items():
+                    instructions.setdefault((operand.name, text), []).append(instruction)
+    for (name, text), ones in instructions.items():
         yield ", ".join(_names(ones)), f"a number for `{name}`", markdown_text(text)
 
 
-def _names(entries: Iterable[Instruction]) -> list[str]:
-    links = {one.mnemonic: one.link for one in reversed(list(entries))}
+def _names(instructions: Iterable[Instruction]) -> list[str]:
+    links = {one.mnemonic: one.link for one in reversed(list(instructions))}
     return [f"[`{name}`]({link})" if link else f"`{name}`" for name, link in sorted(links.items())]
 
 

@@ -92,11 +92,16 @@ class Explanation(Struct):
 
 
 def explain(question: Question, answers: Sequence[Answer]) -> Explanation:
-    table, subject, version, kit = question.table, question.subject, question.ptx, question.toolkit
+    table, subject, version, toolkit = (
+        question.table,
+        question.subject,
+        question.ptx,
+        question.toolkit,
+    )
     only = answers[0] if len(answers) == 1 else None
     verdict = only.verdict if only else None
     claim = question.claim
-    works = claim.requirement & (kit.builds if kit else table.grid.existing)
+    works = claim.requirement & (toolkit.builds if toolkit else table.grid.existing)
     forms = _core(subject)
     targets = _where(works, None if verdict is not None else version)
     toolkits = _toolkits(table, subject, None if verdict is None else verdict.target, version)
@@ -106,12 +111,12 @@ def explain(question: Question, answers: Sequence[Answer]) -> Explanation:
     return Explanation(
         what=name_of(subject),
         supported=all(answer.verdict for answer in answers) if answers else bool(targets),
-        reason=only.reason if only else _overall(subject, targets, version, kit),
+        reason=only.reason if only else _overall(subject, targets, version, toolkit),
         answers=list(map(_place, answers)),
         flags=build_flags(buildable) if buildable else {},
         target=None if verdict is None else verdict.target.name,
         ptx=(version and str(version)) if verdict is None else str(verdict.ptx),
-        toolkit=str(kit.release) if kit else None,
+        toolkit=str(toolkit.release) if toolkit else None,
         requirement=str(subject.claim().requirement),
         targets=targets,
         toolkits=toolkits,
@@ -120,9 +125,9 @@ def explain(question: Question, answers: Sequence[Answer]) -> Explanation:
         undefined=claim.undefined,
         summary=subject.summary if isinstance(subject, Feature) else None,
         statement=write_statement(forms[0]).text if forms and forms[0].is_legal else None,
-        lowerings=_lowerings(subject, list(dict.fromkeys(supported)) or works.targets, kit),
+        lowerings=_lowerings(subject, list(dict.fromkeys(supported)) or works.targets, toolkit),
         missing=_gaps(table, subject, verdict) if isinstance(subject, Feature) and verdict else [],
-        quirks=_quirks(table, subject, verdict, kit),
+        quirks=_quirks(table, subject, verdict, toolkit),
         differs=list(dict.fromkeys(r.differs for form in forms for r in form.rules if r.differs)),
         manual=forms[0].instruction.link if forms else None,
         unchecked=claim.unchecked,
@@ -197,11 +202,13 @@ def _core(subject: Subject) -> Sequence[Form]:
     return [subject] if isinstance(subject, Form) else []
 
 
-def _lowerings(subject: Subject, targets: Sequence[Target], kit: Toolkit | None) -> list[Becomes]:
+def _lowerings(
+    subject: Subject, targets: Sequence[Target], toolkit: Toolkit | None
+) -> list[Becomes]:
     forms, typical = _core(subject), subject.typical if isinstance(subject, Feature) else None
     found: dict[object, Becomes] = {}
     for target in targets:
-        if worst := worst_lowering(forms, typical, target, kit.release if kit else None):
+        if worst := worst_lowering(forms, typical, target, toolkit.release if toolkit else None):
             fields = worst.quality, worst.becomes, worst.advisory
             found.setdefault(fields, Becomes([], *fields)).targets.append(target.name)
     return list(found.values())
@@ -228,15 +235,15 @@ def _where(works: Requirement, ptx: PtxVersion | None) -> dict[str, list[str]]:
 
 
 def _overall(
-    subject: Subject, targets: dict[str, list[str]], ptx: PtxVersion | None, kit: Toolkit | None
+    subject: Subject, targets: dict[str, list[str]], ptx: PtxVersion | None, toolkit: Toolkit | None
 ) -> str:
-    name, claim = name_of(subject), subject.claim(kit.release if kit else None)
+    name, claim = name_of(subject), subject.claim(toolkit.release if toolkit else None)
     if claim.illegal:
         return f"{name} is illegal: {claim.illegal}"
     if not subject.claim().requirement.alternatives:
         return f"{name} works on no target that the table has"
     needs = f"needs {subject.claim().requirement}"
-    within = (f" at PTX {ptx}" if ptx else "") + (f" with {kit}" if kit else "")
+    within = (f" at PTX {ptx}" if ptx else "") + (f" with {toolkit}" if toolkit else "")
     return f"{name} {needs}" if targets else f"{name} works on no target{within}; it {needs}"
 
 
@@ -244,8 +251,8 @@ def _toolkits(
     table: Table, subject: Subject, target: Target | None, ptx: PtxVersion | None
 ) -> list[str]:
     works = {
-        str(release): subject.claim(release).requirement & kit.builds
-        for release, kit in table.toolkits.items()
+        str(release): subject.claim(release).requirement & toolkit.builds
+        for release, toolkit in table.toolkits.items()
     }
     on_target = [release for release, cells in works.items() if target and cells.versions(target)]
     on_cell = [one for one in on_target if target and ptx and works[one].allows(target, ptx)]
@@ -275,7 +282,7 @@ def _gaps(table: Table, feature: Feature, on: Verdict) -> list[Gap]:
 
 
 def _quirks(
-    table: Table, subject: Subject, verdict: Verdict | None, kit: Toolkit | None
+    table: Table, subject: Subject, verdict: Verdict | None, toolkit: Toolkit | None
 ) -> list[QuirkNote]:
     """Those of any toolkit, on any of a feature's forms, and on the target."""
     forms = table.matching(subject.patterns) if isinstance(subject, Feature) else _core(subject)
@@ -284,6 +291,8 @@ def _quirks(
         of_targets = (pair for one in table.toolkits.values() for pair in one.quirks)
         quirks += [quirk for quirk, cells in of_targets if cells.versions(verdict.target)]
     return [
-        QuirkNote(q.name, q.releases, q.reason, applied=bool(kit and kit.release in q.toolkits))
+        QuirkNote(
+            q.name, q.releases, q.reason, applied=bool(toolkit and toolkit.release in q.toolkits)
+        )
         for q in dict.fromkeys(quirks)
     ]

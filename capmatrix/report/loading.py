@@ -44,7 +44,7 @@ def loadings(
     needed = {target for image in build.images for target in (image.target, image.arch) if target}
     if toolkit:
         _check_built(table, sorted(needed, key=lambda target: target.order), toolkit)
-    able = (kit for kit in table.toolkits.values() if needed <= set(kit.builds.targets))
+    able = (one for one in table.toolkits.values() if needed <= set(one.builds.targets))
     # A build by a later toolkit asks no less of the driver than one by the oldest that can make it.
     builder = toolkit or next(able, None)
     found = [_loading(table, build, table.as_seen_by(g, toolkit), builder, driver) for g in gpus]
@@ -85,7 +85,7 @@ def _loading(
 
 
 def _too_old(table: Table, driver: Driver, image: Image, builder: Toolkit) -> str | None:
-    older = [kit for kit in table.toolkits.values() if driver.cuda and kit.release <= driver.cuda]
+    older = [one for one in table.toolkits.values() if driver.cuda and one.release <= driver.cuda]
     reads_ptx = driver.cuda is None or (older and older[-1].newest_ptx >= builder.newest_ptx)
     if driver.loads(builder.release) and (image.arch or reads_ptx):
         return None

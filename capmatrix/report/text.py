@@ -72,7 +72,7 @@ def summary_text(results: Results) -> str:
     summary = results.summary
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.outcomes.items())
     lines = [
-        *(f"note: {note}" for kit in results.environment.toolkits for note in kit.notes),
+        *(f"note: {note}" for toolkit in results.environment.toolkits for note in toolkit.notes),
         *_skip_lines(results),
         *_execution_lines(results.executions),
         *map(_known_line, results.known_issues),

@@ -28,9 +28,9 @@ def save_known_issues(results: Results, table: Table, path: Path) -> None:
     for cause, groups in grouped(results.all_disagreements()).items():
         for group in groups:
             assert group[0].audit
-            entry = table.instructions.get(group[0].audit.instruction)
-            name = f"{cause}-{entry.name if entry else 'target'}".replace(" ", "-")
-            test = f"test_intrinsics[{entry.family}-*]" if entry else "test_target[*]"
+            instruction = table.instructions.get(group[0].audit.instruction)
+            name = f"{cause}-{instruction.name if instruction else 'target'}".replace(" ", "-")
+            test = f"test_intrinsics[{instruction.family}-*]" if instruction else "test_target[*]"
             for forms, versions, targets in _boxes(group):
                 names[name] += 1
                 lines += [
@@ -41,7 +41,7 @@ def save_known_issues(results: Results, table: Table, path: Path) -> None:
                     f"targets = {_toml(targets)}",
                     f"ptx = {_toml(versions)}",
                 ]
-                if entry:
+                if instruction:
                     lines += ["forms = [", *(f"    {_toml(form)}," for form in forms), "]"]
     try:
         replace_file(path, "\n".join([*lines, ""]).encode())

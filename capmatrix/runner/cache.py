@@ -75,13 +75,13 @@ class Cache:
     def _input(self, bench: Bench, family: str) -> str:
         plan, name = bench.plan, (str(bench.ptxas.path), family)
         if name not in self._inputs:
-            entries = plan.families[family]
-            chosen = plan.chosen and [form.id for one in entries for form in plan.forms(one)]
+            instructions = plan.families[family]
+            chosen = plan.chosen and [form.id for one in instructions for form in plan.forms(one)]
             self._inputs[name] = self._prints.of(
                 [
                     *(_code(), _binary(bench.ptxas.path), repr(bench.info), bench.toolkit),
-                    *(plan.options.full, plan.targets, entries, chosen),
-                    *(_namesakes(entries, plan.table), plan.table.index.ordered),
+                    *(plan.options.full, plan.targets, instructions, chosen),
+                    *(_namesakes(instructions, plan.table), plan.table.index.ordered),
                 ]
             )
         return self._inputs[name]
@@ -92,9 +92,9 @@ def _namesakes(own: Sequence[Instruction], table: Table) -> list[Instruction]:
     names = {f"{one.mnemonic}." for one in own}
     return [
         other
-        for mnemonic, entries in table.index.by_mnemonic.items()
+        for mnemonic, instructions in table.index.by_mnemonic.items()
         if any(name.startswith(f"{mnemonic}.") or mnemonic.startswith(name) for name in names)
-        for other in entries
+        for other in instructions
     ]
 
 

@@ -59,8 +59,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if _PER_TARGET.intersection(wanted):
         # A known issue may name a test that this run leaves out, and is not stale for that.
         table = plan.table
-        entries = [e for e in table.instructions.values() if e.intrinsics or "audit" not in wanted]
-        families = dict.fromkeys(one.family for one in entries)
+        instructions = [
+            e for e in table.instructions.values() if e.intrinsics or "audit" not in wanted
+        ]
+        families = dict.fromkeys(one.family for one in instructions)
         if "family" in wanted:
             planned = [name for name in families if plan.issues or name in plan.families]
             metafunc.parametrize("family", planned)

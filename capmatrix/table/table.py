@@ -100,6 +100,9 @@ class Table:
             raise CapmatrixError(f"the table has no toolkit {release}{hint}")
         return self.toolkits[release]
 
+    def toolkit_or_none(self, spelling: object) -> Toolkit | None:
+        return None if spelling is None else self.toolkit(spelling)
+
     def toolkit_like(
         self, release: Release, targets: Collection[str], newest_ptx: PtxVersion | None
     ) -> Toolkit:
@@ -135,10 +138,10 @@ class Table:
 
     def _mnemonic_as_feature(self, name: str) -> Feature | None:
         """A bare name such as `tanh` is supported where its most widely supported form is."""
-        entries = [
+        named = [
             one for one in self.instructions.values() if f"{one.mnemonic}.".startswith(f"{name}.")
         ]
-        exact = [one for one in entries if one.mnemonic == name] or entries
+        exact = [one for one in named if one.mnemonic == name] or named
         if not name or not exact:
             return None
         claims = group_by_claim((form for one in exact for form in self.forms_of(one)), None)
@@ -156,11 +159,11 @@ class Table:
     ) -> Verdict:
         """For an arch list, the verdict on the first target that lacks it, or else on the last."""
         subject = self.subject(what)
-        kit = None if toolkit is None else self.toolkit(toolkit)
-        claim = subject.claim(kit.release if kit else None)
+        chosen = self.toolkit_or_none(toolkit)
+        claim = subject.claim(chosen.release if chosen else None)
         known = self.targets.get(str(target))
-        for on in [known] if known else self.targets_in([target], kit):
-            verdict = judge(name_of(subject), claim, on, self.version_for(on, ptx, kit), kit)
+        for on in [known] if known else self.targets_in([target], chosen):
+            verdict = judge(name_of(subject), claim, on, self.version_for(on, ptx, chosen), chosen)
             if not verdict:
                 break
         return verdict

@@ -49,8 +49,8 @@ def results_lenses(table: Table, toolkits: Sequence[ToolkitInfo]) -> list[Lens]:
     for version in sorted(by_version, key=Version, reverse=True):
         info = by_version[version]
         newest = PtxVersion.parse(info.newest_ptx)
-        kit = table.toolkit_like(Release.parse(version), info.targets, newest)
-        each.append(Lens(version, f"ptxas {version}", kit.release, kit.builds, [version]))
+        toolkit = table.toolkit_like(Release.parse(version), info.targets, newest)
+        each.append(Lens(version, f"ptxas {version}", toolkit.release, toolkit.builds, [version]))
     if len(each) < 2:
         return each or table_lenses(table, None)[:1]
     builds = reduce(or_, (one.builds for one in each)) & table.grid.existing
