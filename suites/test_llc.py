@@ -1,6 +1,6 @@
 """Hold llc against the table and ptxas. Only `capmatrix audit` runs these."""
 
-from capmatrix.runner.audit import Audit
+from capmatrix.runner.audit.stage import Audit
 
 
 def test_target(audit: Audit) -> None:

@@ -12,10 +12,6 @@ import tempfile
 
 import xdist.plugin  # noqa: F401
 
-import capmatrix.cli.audit
-import capmatrix.cli.run
-import capmatrix.runner.plugin
-import capmatrix.runner.ptxfiles  # noqa: F401
 from capmatrix.cli.main import main
 from capmatrix.table.load import DATA, builtin_table, read_table
 

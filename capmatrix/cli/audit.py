@@ -15,7 +15,7 @@ from capmatrix.cli.running import (
 )
 from capmatrix.host.discovery import HOW_TO_GET_LLC, find_llc
 from capmatrix.model.errors import CapmatrixError
-from capmatrix.runner.baseline import check_destination, save_known_issues
+from capmatrix.runner.audit.baseline import check_destination, save_known_issues
 from capmatrix.runner.collector import exit_status
 from capmatrix.runner.options import Options
 from capmatrix.runner.plan import Plan

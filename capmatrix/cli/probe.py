@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from capmatrix.analysis import probe as analysis
-from capmatrix.analysis.measure import Prober
-from capmatrix.analysis.probe_text import probe_lines, probe_toml
+from capmatrix.analysis.probe import derive
+from capmatrix.analysis.probe.measure import Prober
+from capmatrix.analysis.probe.text import probe_lines, probe_toml
 from capmatrix.cli.common import json_option, table_option
 from capmatrix.disk.files import replace_file
 from capmatrix.host.discovery import HOW_TO_GET_ONE, find_ptxas
@@ -43,7 +43,7 @@ def probe(
     if not ptxas.targets:
         raise CapmatrixError(f"{ptxas.path} lists no targets in its --help")
     _check_writable(out)
-    found = analysis.probe(Prober(table, ptxas, list(forms)))
+    found = derive.probe(Prober(table, ptxas, list(forms)))
     click.echo(
         json_text(found) if as_json else "\n".join(probe_lines(found)).lstrip(), nl=not as_json
     )

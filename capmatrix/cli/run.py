@@ -18,11 +18,11 @@ from capmatrix.host.discovery import HOW_TO_GET_ONE, find_ptxas
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.report.text import newest_matrix
 from capmatrix.results.schema import Results
-from capmatrix.runner import update
 from capmatrix.runner.collector import exit_status
+from capmatrix.runner.files import update
 from capmatrix.runner.options import Options, parse_shard
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.remote import Gateway
+from capmatrix.runner.remote.gateways import Gateway
 from capmatrix.runner.rig import Rig
 from capmatrix.runner.toolkits import with_toolkits
 from capmatrix.table.load import load_table

@@ -14,7 +14,7 @@ from capmatrix.results.schema import Results
 from capmatrix.results.store import PAGE, RESULTS
 from capmatrix.runner.launch import DEFAULT_WORKERS_AT_MOST, Launched, launch
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.remote import Gateway
+from capmatrix.runner.remote.gateways import Gateway
 
 _KINDS_SHOWN = 10
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from capmatrix.analysis import scan_text as text
-from capmatrix.analysis.ptxfiles import ptx_files
-from capmatrix.analysis.scan import Question, scan_file
-from capmatrix.analysis.scan_report import Fault, Scan
+from capmatrix.analysis.scan import text
+from capmatrix.analysis.scan.files import ptx_files
+from capmatrix.analysis.scan.judge import Question, scan_file
+from capmatrix.analysis.scan.report import Fault, Scan
 from capmatrix.cli.common import (
     chosen_targets,
     gpu_option,

@@ -9,7 +9,7 @@ from capmatrix.host.wheels import Wanted
 from capmatrix.model.errors import CapmatrixError, either
 from capmatrix.report.render import as_json as json_text
 from capmatrix.runner.releases import wanted_toolkits
-from capmatrix.runner.shelf import list_lines, list_toolkits
+from capmatrix.runner.toolkit_list import list_lines, list_toolkits
 from capmatrix.table.load import builtin_table
 
 

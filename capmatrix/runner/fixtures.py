@@ -11,12 +11,12 @@ from capmatrix.model.errors import CapmatrixError, suggestion
 from capmatrix.model.feature import Feature
 from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
-from capmatrix.runner.audit import Audit
+from capmatrix.runner.audit.stage import Audit
 from capmatrix.runner.cache import Cache
+from capmatrix.runner.files.collect import PtxCase
+from capmatrix.runner.files.needs import folder_needs
 from capmatrix.runner.kernels import Gpu, Kernel, Source
-from capmatrix.runner.needs import folder_needs
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.ptxfiles import PtxCase
 from capmatrix.runner.record import Record
 from capmatrix.runner.rig import Rig
 from capmatrix.runner.state import COLLECTED, FINDER, PLAN, name_of_test, rig_of

@@ -21,7 +21,7 @@ from capmatrix.model.verdict import Claim, judge
 from capmatrix.model.version import PtxVersion, Span
 from capmatrix.reference.compare import expect_equal
 from capmatrix.reference.draw import Array, Draw
-from capmatrix.runner.testfile import read_text
+from capmatrix.runner.files.cases import read_text
 from capmatrix.runner.trial import Trial
 from capmatrix.table.table import Table
 

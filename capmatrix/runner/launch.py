@@ -16,10 +16,10 @@ from capmatrix.model.errors import CapmatrixError
 from capmatrix.results.schema import Results
 from capmatrix.results.store import JUNIT
 from capmatrix.runner.collector import Collector
-from capmatrix.runner.guest import cores
-from capmatrix.runner.luggage import pack
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.remote import Gateway, Remotes, visiting
+from capmatrix.runner.remote.gateways import Gateway, Remotes, visiting
+from capmatrix.runner.remote.guest import cores
+from capmatrix.runner.remote.luggage import pack
 from capmatrix.runner.toolkits import naming
 
 DEFAULT_WORKERS_AT_MOST = 16

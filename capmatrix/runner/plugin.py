@@ -29,7 +29,7 @@ from capmatrix.runner.toolkits import naming, with_toolkits
 from capmatrix.runner.trial import Trial
 
 pytest_plugins = [
-    f"capmatrix.runner.{name}" for name in ("fixtures", "ptxfiles", "sharding", "workers")
+    f"capmatrix.runner.{name}" for name in ("fixtures", "files.collect", "sharding", "workers")
 ]
 
 _SHOWN_PER_TEST = 5

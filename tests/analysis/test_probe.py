@@ -4,7 +4,7 @@ import random
 import pytest
 
 from capmatrix import CapmatrixError, load_table
-from capmatrix.analysis.cover import Patterns
+from capmatrix.analysis.probe.cover import Patterns
 
 SM_107 = ("sm_107", "sm_107f", "sm_107a")
 ONLY = ("--only=tcgen05-commit", "--only=tcgen05-shift")

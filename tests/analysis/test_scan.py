@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capmatrix.analysis.pieces import Unreadable
-from capmatrix.analysis.scan import Question, scan_text
+from capmatrix.analysis.scan.judge import Question, scan_text
+from capmatrix.analysis.scan.pieces import Unreadable
 from capmatrix.generate.module import Module
 from capmatrix.table.lookup import Index
 

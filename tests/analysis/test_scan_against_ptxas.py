@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from capmatrix.analysis.scan import Question, scan_text
+from capmatrix.analysis.scan.judge import Question, scan_text
 from capmatrix.generate.module import Module
 from capmatrix.generate.statement import write_statement
 from capmatrix.table.shared_limits import limit

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 
 from capmatrix import CapmatrixError, Form
-from capmatrix.analysis import pieces as reader
+from capmatrix.analysis.scan import pieces as reader
 from capmatrix.generate.module import Module
 from capmatrix.table.declaration import parse_function
 

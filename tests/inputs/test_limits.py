@@ -12,18 +12,18 @@ from click.testing import CliRunner
 
 import capmatrix
 from capmatrix import CapmatrixError
-from capmatrix.analysis.ptxfiles import read_ptx
-from capmatrix.analysis.scan import Question, scan_text
+from capmatrix.analysis.scan.files import read_ptx
+from capmatrix.analysis.scan.judge import Question, scan_text
 from capmatrix.check import check, limits, parse_checks
 from capmatrix.cli.main import main
 from capmatrix.disk.reading import read_bytes, read_input
 from capmatrix.results import recording
 from capmatrix.results.store import read_results
+from capmatrix.runner.files.cases import read_cases
 from capmatrix.runner.known import read_issues
-from capmatrix.runner.luggage import pack
 from capmatrix.runner.options import Options, parse_shard
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.testfile import read_cases
+from capmatrix.runner.remote.luggage import pack
 from capmatrix.table.load import DATA, builtin_table, read_table
 from capmatrix.table.source import Source, TableError
 

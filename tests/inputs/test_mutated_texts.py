@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capmatrix import CapmatrixError
-from capmatrix.analysis import scan_text
-from capmatrix.analysis.scan import Question, scan_file
-from capmatrix.analysis.scan_report import Fault
+from capmatrix.analysis.scan import text as scan_text
+from capmatrix.analysis.scan.judge import Question, scan_file
+from capmatrix.analysis.scan.report import Fault
 from capmatrix.check import Settings, parse_checks
-from capmatrix.runner.testfile import read_cases
+from capmatrix.runner.files.cases import read_cases
 from capmatrix.table.load import builtin_table
 
 TABLE = builtin_table()

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from capmatrix import CapmatrixError
-from capmatrix.runner import update
-from capmatrix.runner.testfile import read_cases
+from capmatrix.runner.files import update
+from capmatrix.runner.files.cases import read_cases
 
 KERNEL = """\
 .visible .entry k(.param .u64 p)

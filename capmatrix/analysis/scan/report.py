@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from capmatrix.analysis.places import Place
+from capmatrix.analysis.scan.places import Place
 
 Answer: TypeAlias = Literal["yes", "no", "unknown"]
 

@@ -8,11 +8,11 @@ import pytest
 
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.target import Target
-from capmatrix.runner.filecases import CaseRun
-from capmatrix.runner.llvmcases import LlvmCaseRun
+from capmatrix.runner.files.cases import LANGUAGES, LLVM, Case, read_cases
+from capmatrix.runner.files.llvm import LlvmCaseRun
+from capmatrix.runner.files.ptx import CaseRun
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.state import FINDER, PLAN, rig_of
-from capmatrix.runner.testfile import LANGUAGES, LLVM, Case, read_cases
 from capmatrix.runner.toolkits import labels
 
 

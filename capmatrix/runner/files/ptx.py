@@ -14,7 +14,7 @@ from capmatrix.model.verdict import Claim, judge
 from capmatrix.results.findings import Findings
 from capmatrix.results.schema import Skip, Stage
 from capmatrix.runner.bench import Bench
-from capmatrix.runner.testfile import Case, Expected
+from capmatrix.runner.files.cases import Case, Expected
 
 
 class CaseRun:

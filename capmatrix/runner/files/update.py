@@ -13,8 +13,8 @@ from capmatrix.host.nvdisasm import by_kernel
 from capmatrix.model.errors import CapmatrixError, reading
 from capmatrix.model.target import Target
 from capmatrix.runner.bench import Bench
-from capmatrix.runner.filecases import CaseRun
-from capmatrix.runner.testfile import MAX_BYTES, PTX, Case, prefixes, read_cases
+from capmatrix.runner.files.cases import MAX_BYTES, PTX, Case, prefixes, read_cases
+from capmatrix.runner.files.ptx import CaseRun
 
 _BEGIN = re.compile(r"([ \t]*)//[ \t]*begin generated checks(?::(.*))?[ \t]*", re.IGNORECASE)
 _END = re.compile(r"[ \t]*//[ \t]*end generated checks[ \t]*", re.IGNORECASE)

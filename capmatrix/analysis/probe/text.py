@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 
 from capmatrix.analysis.diff import forms_line
-from capmatrix.analysis.probe import NewTarget, Probe
+from capmatrix.analysis.probe.derive import NewTarget, Probe
 from capmatrix.report.text import counted
 
 _WIDTH = 100

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from capmatrix.analysis.places import Place
-from capmatrix.analysis.scan import Question
-from capmatrix.analysis.scan_report import Fault, Finding, Outcome, Scan, Works
+from capmatrix.analysis.scan.judge import Question
+from capmatrix.analysis.scan.places import Place
+from capmatrix.analysis.scan.report import Fault, Finding, Outcome, Scan, Works
 from capmatrix.report.text import counted
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -20,8 +20,8 @@ from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
 from capmatrix.results.findings import Findings
 from capmatrix.results.schema import Skip
+from capmatrix.runner.audit.record import AuditRecord
 from capmatrix.runner.bench import Bench
-from capmatrix.runner.charges import Charges
 from capmatrix.runner.plan import Plan, boundary_versions
 from capmatrix.table.table import Table
 
@@ -34,7 +34,7 @@ _LEFT_OUT = "llc refused each of their modifiers in other forms; --full tries th
 class Audit:
     def __init__(self, bench: Bench, llc: Llc, target: Target) -> None:
         self._bench, self._llc, self._target = bench, llc, target
-        self._charges = Charges(bench, llc, target)
+        self._record = AuditRecord(bench, llc, target)
         self._skips: list[Skip] = []
 
     def findings(self) -> Findings:
@@ -42,15 +42,15 @@ class Audit:
             target=self._target.name,
             builder=self._bench.info,
             libraries={"llc": self._llc.version},
-            disagreements=self._charges.found,
-            audits=self._charges.audited(),
+            disagreements=self._record.found,
+            audits=self._record.audited(),
             skips=self._skips,
         )
 
     def check_target(self) -> None:
         """llc knows the target, at some version that it and the toolkit have."""
         if not self._versions():
-            self._charges.unknown_target()
+            self._record.unknown_target()
 
     def check_family(self, family: str) -> None:
         if not (versions := self._versions()):
@@ -63,7 +63,7 @@ class Audit:
                 by_version.setdefault(ptx, []).append(cohort)
         for ptx, cohorts in sorted(by_version.items()):
             answers = self._select(ptx, cohorts)
-            self._charges.note(ptx, answers)
+            self._record.note(ptx, answers)
             self._judge_code(ptx, {r: a.text for r, a in answers.items() if a.kind == "selected"})
             self._judge_refusals(ptx, {r: a for r, a in answers.items() if a.kind != "selected"})
 
@@ -97,7 +97,7 @@ class Audit:
         return {one: answers[one.call] for one in asked if one.call in answers}
 
     def _judge_code(self, ptx: PtxVersion, functions: dict[Request, str]) -> None:
-        bench, charge = self._bench, self._charges.add
+        bench, charge = self._bench, self._record.add
         assembler = bench.assembler(self._target, ptx)
         answers = check_functions(assembler, list(functions.values()), bench.plan.options.full)
         for request, function in functions.items():
@@ -113,7 +113,7 @@ class Audit:
             elif form is None:
                 charge("wrong instruction", request, ptx, said)
             elif not self._allows(form, ptx):
-                self._charges.against_table(form, ptx, answer)
+                self._record.against_table(form, ptx, answer)
 
     def _judge_refusals(self, ptx: PtxVersion, refusals: dict[Request, Selected]) -> None:
         """That something works is ptxas's word, and not only the table's."""
@@ -128,11 +128,11 @@ class Audit:
             refusal = refusals[request]
             if answers[statement].kind == "accepted":
                 said = [f"llc:   {refusal.text}", f"ptxas: accepts {statement.form.opcode}"]
-                self._charges.add(
+                self._record.add(
                     "gap" if refusal.kind == "refused" else "unknown", request, ptx, said
                 )
             else:
-                self._charges.against_table(statement.form, ptx, answers[statement])
+                self._record.against_table(statement.form, ptx, answers[statement])
 
     def _is_quirk(self, form: Form, ptx: PtxVersion, answer: Answer) -> bool:
         usually = self._allows(form, ptx, with_quirks=False)

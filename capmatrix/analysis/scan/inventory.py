@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 
-from capmatrix.analysis.pieces import Piece, Unreadable, pieces, without_comments
-from capmatrix.analysis.places import Places
-from capmatrix.analysis.scopes import Scopes
-from capmatrix.analysis.shared_memory import Body, kernel_totals
+from capmatrix.analysis.scan.pieces import Piece, Unreadable, pieces, without_comments
+from capmatrix.analysis.scan.places import Places
+from capmatrix.analysis.scan.scopes import Scopes
+from capmatrix.analysis.scan.shared_memory import Body, kernel_totals
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.form import Form
 from capmatrix.model.operand import Group

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from capmatrix.model.errors import CapmatrixError
-from capmatrix.runner.guest import Luggage
-from capmatrix.runner.needs import FOLDER_FILE
+from capmatrix.runner.files.needs import FOLDER_FILE
 from capmatrix.runner.options import Options
 from capmatrix.runner.plan import Plan
+from capmatrix.runner.remote.guest import Luggage
 
 MAX_BYTES = 256 * 2**20
 

@@ -15,7 +15,7 @@ from capmatrix.generate.module import RELOCATABLE
 from capmatrix.model.errors import CapmatrixError, FileError, reading
 from capmatrix.model.target import Target
 from capmatrix.model.version import PtxVersion
-from capmatrix.runner.needs import Needs, folder_needs
+from capmatrix.runner.files.needs import Needs, folder_needs
 from capmatrix.table.table import Table
 
 T = TypeVar("T")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import and_
 
-from capmatrix.analysis.inventory import Inventory, Use, take_inventory
-from capmatrix.analysis.pieces import Unreadable
-from capmatrix.analysis.ptxfiles import read_ptx
-from capmatrix.analysis.scan_report import (
+from capmatrix.analysis.scan.files import read_ptx
+from capmatrix.analysis.scan.inventory import Inventory, Use, take_inventory
+from capmatrix.analysis.scan.pieces import Unreadable
+from capmatrix.analysis.scan.report import (
     Answer,
     AsWritten,
     Fault,

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from capmatrix.analysis.cover import Patterns
 from capmatrix.analysis.diff import Forms, forms_line, group_forms
-from capmatrix.analysis.measure import Prober
+from capmatrix.analysis.probe.cover import Patterns
+from capmatrix.analysis.probe.measure import Prober
 from capmatrix.host.batch import Answer
 from capmatrix.model.form import Form, group_by_claim
 from capmatrix.model.requirement import Requirement

@@ -12,8 +12,8 @@ from capmatrix.model.verdict import Claim, judge
 from capmatrix.model.version import PtxVersion
 from capmatrix.results.findings import Findings
 from capmatrix.results.schema import Skip
+from capmatrix.runner.files.cases import Case
 from capmatrix.runner.rig import Rig
-from capmatrix.runner.testfile import Case
 
 
 class LlvmCaseRun:

@@ -14,7 +14,7 @@ import msgspec
 import pytest
 
 from capmatrix.model.errors import CapmatrixError, either
-from capmatrix.runner.guest import Guest, Luggage, mirrored
+from capmatrix.runner.remote.guest import Guest, Luggage, mirrored
 from capmatrix.runner.state import COPIES
 
 _GREETING = """
@@ -24,7 +24,7 @@ try:
 except metadata.PackageNotFoundError:
     channel.send(None)
 if channel.receive():
-    from capmatrix.runner.guest import serve
+    from capmatrix.runner.remote.guest import serve
     serve(channel)
 """
 _ANSWER_TIMEOUT = 600

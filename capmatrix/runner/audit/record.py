@@ -15,7 +15,7 @@ from capmatrix.results.schema import REPRODUCERS, Audited, Blame, Cause, Disagre
 from capmatrix.runner.bench import Bench
 
 
-class Charges:
+class AuditRecord:
     def __init__(self, bench: Bench, llc: Llc, target: Target) -> None:
         self._bench, self._llc, self._target = bench, llc, target
         self.found: list[Disagreement] = []

@@ -1,0 +1,1 @@
+"""`probe`: what a ptxas has that the table lacks."""

@@ -1,0 +1,1 @@
+"""`scan`: where a PTX module works."""

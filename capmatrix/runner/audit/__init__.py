@@ -1,0 +1,1 @@
+"""`audit`: hold llc against the table and ptxas."""

@@ -1,0 +1,1 @@
+"""Test files that people write or `generate` makes: .ptx and .ll."""

@@ -1,0 +1,1 @@
+"""`--tx`: workers on other machines."""
