@@ -1,9 +1,9 @@
 """What an instruction's operands look like."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from capmatrix.model.errors import CapmatrixError, either
 
@@ -188,68 +188,26 @@ class Argument:
 class Shape:
     """One way to write an operand: an `Argument` whose fields may depend on axes."""
 
-    reg: str | Lookup[str] | None = None
-    count: int | Lookup[int] | None = None
-    addr: str | Lookup[str] | None = None
-    text: str | None = None
-    imm: Immediates | Lookup[Immediates] = NONE
-    defined: Immediates | Lookup[Immediates] = ANY
-    io: Direction = "in"
-    prefix: str = ""
-    descriptor: bool = False
-    braces: bool | Lookup[bool] = False
-    floats: bool = True
-    wider: bool | Lookup[bool] = False
-    sink: bool | Lookup[bool] = False
-    symbol: Symbol | Lookup[Symbol | None] | None = None
-    parens: bool = False
-    suffix: str = ""
-    takes: tuple[str, ...] = ()
-    repeats: bool = False
-    indexed: bool | Lookup[bool] = False
-    offset: bool = True
-    sampler: bool = False
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """Those fields that the table states, each a value or a `Lookup` of one."""
 
     def argument(self, name: str, choice: Choice) -> Argument:
         # Thousands of forms share a few.
         key = name, *map(choice.__getitem__, self.axes)
         if key not in self._arguments:
-            self._arguments[key] = self._resolved(name, choice)
+            own = {part: resolve(value, choice) for part, value in self.given.items()}
+            # A count of 0 stands for a scalar.
+            own["count"] = own.get("count") or None
+            self._arguments[key] = Argument(name, **own)
         return self._arguments[key]
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
-        return tuple(set(axes_of(*(getattr(self, one.name) for one in fields(self)))))
+        return tuple(set(axes_of(*self.given.values())))
 
     @cached_property
     def _arguments(self) -> dict[tuple[str | None, ...], Argument]:
         return {}
-
-    def _resolved(self, name: str, choice: Choice) -> Argument:
-        return Argument(
-            name,
-            reg=resolve(self.reg, choice) if self.reg else None,
-            count=(resolve(self.count, choice) or None) if self.count else None,
-            addr=resolve(self.addr, choice) if self.addr else None,
-            text=self.text,
-            imm=resolve(self.imm, choice),
-            defined=resolve(self.defined, choice),
-            io=self.io,
-            prefix=self.prefix,
-            descriptor=self.descriptor,
-            braces=resolve(self.braces, choice),
-            floats=self.floats,
-            wider=resolve(self.wider, choice),
-            sink=resolve(self.sink, choice),
-            symbol=resolve(self.symbol, choice),
-            parens=self.parens,
-            suffix=self.suffix,
-            takes=self.takes,
-            repeats=self.repeats,
-            indexed=resolve(self.indexed, choice),
-            offset=self.offset,
-            sampler=self.sampler,
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,7 @@ def _numbers(table: Table) -> Iterator[Row]:
     instructions: dict[tuple[str, str], list[Instruction]] = {}
     for instruction in table.instructions.values():
         for operand in instruction.operands.leaves():
-            for defined in (shape.defined for shape in operand.shapes.values()):
+            for defined in (shape.given.get("defined", ANY) for shape in operand.shapes.values()):
                 if isinstance(defined, Lookup):
                     text = f"which numbers the manual defines depends on {defined.axis}"
                     instructions.setdefault((operand.name, text), []).append(instruction)

@@ -1,7 +1,5 @@
-"""A matrix for the terminal, or as Markdown, CSV or JSON."""
+"""A matrix for the terminal, or as Markdown or JSON."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 
@@ -90,23 +88,6 @@ def as_markdown(matrix: Matrix) -> str:
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-
-
-def as_csv(matrix: Matrix) -> str:
-    """One line a cell, so that a filter or a pivot table can use it."""
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["name", "target", "support", "first_ptx", "last_ptx", "quality", "becomes"])
-    for name, row in matrix.rows.items():
-        for target, c in row.items():
-            fields = name, target, c.support, c.first_ptx, c.last_ptx, c.quality, c.becomes
-            writer.writerow(inert(field or "") for field in fields)
-    return out.getvalue()
-
-
-def inert(text: str) -> str:
-    """A spreadsheet would run a user's text that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def as_json(value: object) -> str:

@@ -1,15 +1,24 @@
-"""Results as CSV, with one line for each cell so that a filter or a pivot table can use it."""
+"""A matrix and results as CSV: one line a cell, so that a filter or a pivot table can use it."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
-from capmatrix.report.render import inert
 from capmatrix.results.changes import Changes
-from capmatrix.results.schema import Results
+from capmatrix.results.schema import Matrix, Results
 
+_MATRIX = "name target support first_ptx last_ptx quality becomes"
 _SUPPORT = "toolkit name target support first_ptx last_ptx evidence quality becomes"
 _FAILURES = "state toolkit form target ptx machine gpu llc claim answer words"
+
+
+def matrix_csv(matrix: Matrix) -> str:
+    rows = (
+        (name, target, c.support, c.first_ptx, c.last_ptx, c.quality, c.becomes)
+        for name, row in matrix.rows.items()
+        for target, c in row.items()
+    )
+    return _csv(_MATRIX.split(), rows)
 
 
 def support_csv(results: Results) -> str:
@@ -36,7 +45,7 @@ def _failures(results: Results, changes: Changes | None) -> Iterator[Sequence[st
     ]
     for state, one in states:
         cell = one.toolkit, one.form, one.target, one.ptx
-        where = one.machine, one.gpu, one.audit.llc if one.audit else None
+        where = one.machine, str(one.gpu or ""), one.audit.llc if one.audit else None
         yield state, *cell, *where, one.claim, one.answer, "\n".join(one.words)
 
 
@@ -45,5 +54,10 @@ def _csv(columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> str:
     # With this ending the writer quotes a field that has either of its characters.
     writer = csv.writer(out, lineterminator="\r\n")
     writer.writerow(columns)
-    writer.writerows([inert(field or "") for field in row] for row in rows)
+    writer.writerows([_inert(field or "") for field in row] for row in rows)
     return out.getvalue()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a user's text that starts like a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

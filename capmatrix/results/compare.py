@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from packaging.version import InvalidVersion, Version
 
 from capmatrix.results.changes import Changes, EnvironmentChange
-from capmatrix.results.coverage import Coverage, losses
+from capmatrix.results.coverage import Coverage, losses, place_of
 from capmatrix.results.schema import Disagreement, DriverInfo, Machine, Results, Test
 
 
@@ -70,21 +70,21 @@ class _Cells:
 
     def old_key(self, one: Disagreement) -> object:
         llc = self._llcs.get(one.audit.llc, one.audit.llc) if one.audit else None
-        return self._key(one, self._toolkits.get(one.toolkit, one.toolkit), llc, self.old)
+        return self._key(one, self._toolkits.get(one.toolkit, one.toolkit), llc)
 
     def new_key(self, one: Disagreement) -> object:
-        return self._key(one, one.toolkit, one.audit.llc if one.audit else None, self.new)
+        return self._key(one, one.toolkit, one.audit.llc if one.audit else None)
 
-    def _key(self, one: Disagreement, toolkit: str, llc: str | None, side: Coverage) -> object:
+    def _key(self, one: Disagreement, toolkit: str, llc: str | None) -> object:
         # Most cells are at the newest PTX version, which an upgrade moves.
         ptx = "" if self._upgrades & {toolkit, llc} else one.ptx
         blame = one.audit and (llc, one.audit.cause, one.audit.intrinsic)
-        return toolkit, one.form, one.target, ptx, side.place_of(one) or one.gpu, blame
+        return toolkit, one.form, one.target, ptx, place_of(one) or one.gpu, blame
 
     def checked_again(self, one: Disagreement) -> bool:
         """Whether the new results looked at an old disagreement. To skip it is no fix."""
         new, toolkit = self.new, self._toolkits.get(one.toolkit, one.toolkit)
-        if place := self.old.place_of(one):
+        if place := place_of(one):
             return one.subject in new.launched.get(place, {})
         if any(name.endswith(f"{one.target}]") for name in new.results.unfinished):
             return False

@@ -57,7 +57,7 @@ def _of_gpus(runs: Sequence[Results]) -> Iterator[_Finding]:
         for one in run.all_disagreements():
             if one.gpu:
                 subjects = failed.setdefault((one.toolkit, one.target, one.ptx), {})
-                witness = Witness(one.machine, one.answer, one.gpu)
+                witness = Witness(one.machine, one.answer, str(one.gpu))
                 subjects.setdefault(one.subject, set()).add(witness)
     passed: dict[tuple[str, str, str, str], set[Witness]] = {}
     for ran in (execution for run in runs for execution in run.executions):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from capmatrix.results.changes import Check, Loss
 from capmatrix.results.order import target_order
-from capmatrix.results.schema import Disagreement, GpuInfo, Group, Results
+from capmatrix.results.schema import Disagreement, Group, Results
 
 _Place = tuple[str, str, bool]
 """A target, and a GPU's compute capability and whether it is hardware."""
@@ -46,10 +46,8 @@ class Coverage:
         """
         launched: dict[_Place, dict[str, tuple[str, str]]] = {}
         for one in self.results.all_disagreements():
-            if found := self._gpu_of(one):
-                gpu, hardware = found
-                names = launched.setdefault((one.target, gpu.capability, hardware), {})
-                names[one.subject] = one.machine, gpu.name
+            if one.gpu and (place := place_of(one)):
+                launched.setdefault(place, {})[one.subject] = one.machine, one.gpu.name
         for ran in self.results.executions:
             names = launched.setdefault((ran.target, ran.gpu.capability, ran.hardware), {})
             names.update(dict.fromkeys([*ran.forms, *ran.tests], (ran.machine, ran.gpu.name)))
@@ -60,17 +58,12 @@ class Coverage:
         tests = (test for test in self.results.tests if test.outcome != "skipped")
         return {t.id for t in tests if t.id.split("::")[0].lower().endswith((".ptx", ".ll"))}
 
-    def place_of(self, one: Disagreement) -> _Place | None:
-        """None unless it is from a launch."""
-        found = self._gpu_of(one)
-        return (one.target, found[0].capability, found[1]) if found else None
 
-    def _gpu_of(self, one: Disagreement) -> tuple[GpuInfo, bool] | None:
-        for driver in self.results.environment.drivers:
-            for gpu in driver.gpus:
-                if one.gpu and one.gpu.startswith(f"{gpu.name}, built for"):
-                    return gpu, driver.hardware
+def place_of(one: Disagreement) -> _Place | None:
+    """None unless it is from a launch."""
+    if one.gpu is None or one.gpu.source == "recording":
         return None
+    return one.target, one.gpu.capability, one.gpu.source == "hardware"
 
 
 def _sets(

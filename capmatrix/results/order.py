@@ -24,4 +24,4 @@ def _cell_order(one: Disagreement) -> tuple[object, ...]:
     """The newest PTX version comes first, and within a cell, one with a reproducer."""
     age = [-number for number in Version(one.ptx or "0").release]
     cell = one.toolkit, one.form, target_order(one.target), age
-    return *cell, one.gpu or "", not one.reproducer, str(one)
+    return *cell, str(one.gpu or ""), not one.reproducer, str(one)

@@ -112,6 +112,23 @@ class Blame(Struct, frozen=True):
     intrinsic: str
 
 
+class Executor(Struct, frozen=True):
+    """What gave an execution's answer."""
+
+    source: Literal["hardware", "stand-in", "recording"]
+    name: str
+    """The GPU's."""
+    capability: str = ""
+    built_for: str = ""
+    """With `capability`, unknown for a recording."""
+
+    def __str__(self) -> str:
+        if self.source == "recording":
+            return f"{self.name}, recorded"
+        behind = ", behind a stand-in driver" * (self.source == "stand-in")
+        return f"{self.name}, built for {self.built_for}{behind}"
+
+
 class Disagreement(Struct):
     """A cell on which ptxas, a GPU or llc did not do as the table says."""
 
@@ -124,7 +141,7 @@ class Disagreement(Struct):
     answer: str
     words: list[str]
     reproducer: Reproducer | None = None
-    gpu: str | None = None
+    gpu: Executor | None = None
     """Set where the answer is from an execution."""
     audit: Blame | None = None
     """Set for a finding about llc. It does not contradict the table."""
@@ -134,6 +151,15 @@ class Disagreement(Struct):
     def subject(self) -> str:
         """The form without the numbers that were tried in it."""
         return without_numbers(self.form)
+
+    @property
+    def is_of_stand_in(self) -> bool:
+        return bool(self.gpu and self.gpu.source == "stand-in")
+
+    @property
+    def contradicts(self) -> bool:
+        """The table. What llc or a stand-in for the driver answers says nothing of a target."""
+        return not self.audit and not self.is_of_stand_in
 
 
 class Witness(Struct, frozen=True):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from capmatrix.model.form import Form
 from capmatrix.model.version import PtxVersion, Release
-from capmatrix.report.disputes import contradicts
 from capmatrix.report.matrix import claimed_matrix, feature_row, instruction_rows
 from capmatrix.results.ledger import Ledger
 from capmatrix.results.schema import STRENGTH, Matrix, MatrixCell, ToolkitInfo
@@ -29,7 +28,7 @@ def observed_matrix(plan: Plan, info: ToolkitInfo, ledger: Ledger) -> Matrix:
     matrix.toolkit = info.version
     known = [one for issue in ledger.known_issues() for one in issue.disagreements]
     found = [d for d in [*ledger.disagreements(), *known] if d.toolkit == info.version]
-    disputed = {(d.subject, d.target) for d in found if contradicts(d)}
+    disputed = {(d.subject, d.target) for d in found if d.contradicts}
     for row in rows:
         for target, cell in matrix.rows[row.name].items():
             if disputed and any((form.id, target) in disputed for form in row.forms):

@@ -21,7 +21,7 @@ from capmatrix.model.version import PtxVersion
 from capmatrix.reference.compare import WrongValue
 from capmatrix.results.findings import Case, Findings, Take
 from capmatrix.results.recording import read_recording
-from capmatrix.results.schema import Disagreement, Execution, Skip, Stage
+from capmatrix.results.schema import Disagreement, Execution, Executor, Skip, Stage
 from capmatrix.runner.rig import Lack, Rig, Site, describe_driver, describe_gpu
 
 UNPROVEN = "unproven: it has never passed on hardware, so the fault may be in the test"
@@ -115,11 +115,14 @@ class Trial:
 
     def _disagreement(self, ptx: PtxVersion | None, answer: str, words: list[str]) -> Disagreement:
         if self.recording:
-            toolkit, where = "", f"{self.recording.cases[self._case].gpu}, recorded"
+            toolkit, where = "", Executor("recording", self.recording.cases[self._case].gpu)
         else:
             site = self.site()
-            toolkit, where = site.bench.ptxas.version, f"{site.gpus[0].name}, built for {site.arch}"
-            where += "" if self.rig.driver.hardware else ", behind a stand-in driver"
+            toolkit, gpu = site.bench.ptxas.version, site.gpus[0]
+            where = Executor(
+                "hardware" if self.rig.driver.hardware else "stand-in",
+                *(gpu.name, gpu.capability, site.arch.name),
+            )
         claim = "yes: it runs and gives the reference's values"
         words = words + [UNPROVEN] * (self._case not in _proven())
         cell = self._case, self.target.name, str(ptx or "")

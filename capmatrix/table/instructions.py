@@ -217,5 +217,5 @@ def _operands(
         elif word.name in declared:
             items.append(reader.read(word, declared[word.name], axes, words.kind))
         else:
-            items.append(Operand(word.name, {PRESENT: Shape(text="_")}))
+            items.append(Operand(word.name, {PRESENT: Shape({"text": "_"})}))
     return Group(words.kind, tuple(items))

@@ -189,7 +189,8 @@ class Index:
 
     def _require_known_names(self, forms: Sequence[Form], operands: Group[Atom]) -> None:
         instruction = forms[0].instruction
-        symbols = (s.symbol for one in instruction.operands.leaves() for s in one.shapes.values())
+        shapes = (shape for one in instruction.operands.leaves() for shape in one.shapes.values())
+        symbols = (shape.given.get("symbol") for shape in shapes)
         takes_labels = any(isinstance(one, Symbol) and kind_of(one) == LABEL for one in symbols)
         for atom in operands.leaves():
             if self._is_stray(atom, instruction.mnemonic):

@@ -11,6 +11,7 @@ from capmatrix.model.operand import (
     ANY,
     NONE,
     REGISTER_BITS,
+    Argument,
     Direction,
     Immediates,
     Lookup,
@@ -24,7 +25,7 @@ from capmatrix.table.platforms import Section
 from capmatrix.table.source import Node
 from capmatrix.table.syntax import Word
 
-_SHAPE_KEYS = [field.name for field in fields(Shape)]
+_SHAPE_KEYS = [field.name for field in fields(Argument) if field.name != "name"]
 _SYMBOL_KEYS = ("module", "before", "after")
 _RANGE = re.compile(r"\s*(-?\d{1,20})\.\.(-?\d{1,20})?(?:\s+step\s+([1-9]\d{0,19}))?\s*")
 _MULTIPLES = re.compile(r"\s*step\s+([1-9]\d{0,19})\s*")
@@ -53,7 +54,7 @@ class OperandReader:
         """`inside` is the bracket or brace that holds the operand in the syntax line."""
         if node["sregs"]:
             node.expect(["sregs"])
-            shapes = {name: Shape(text=name) for name in self._shape_names(node)}
+            shapes = {name: Shape({"text": name}) for name in self._shape_names(node)}
         elif node["shapes"]:
             node.expect(["shapes"])
             shapes = {shape.key: self._shape(shape, axes, inside) for shape in node["shapes"]}
@@ -86,7 +87,7 @@ class OperandReader:
         # A source register takes a number in its place unless the entry says otherwise.
         is_plain = given.get("io", "in") == "in" and not given.keys() & {"prefix", "suffix"}
         given.setdefault("imm", ANY if "reg" in given and is_plain else NONE)
-        return Shape(**given)
+        return Shape(given)
 
     def _value(self, node: Node, axes: Axes) -> Any:
         match node.key:

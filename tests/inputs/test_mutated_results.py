@@ -32,6 +32,7 @@ def begun():
 def ended():
     """One of everything, spelt out here. Nothing in it comes from a tool or a GPU."""
     gpu = schema.GpuInfo("H100", "9.0", "GPU-1")
+    executor = schema.Executor("hardware", gpu.name, gpu.capability, ON)
 
     def cell(**more):
         return schema.Disagreement(KIT, FORM, ON, "9.0", "yes", "refused", ["no"], **more)
@@ -42,7 +43,7 @@ def ended():
         seen=[([FORM], {"9.5": "assembled", "7.8": "refused"})],
         disagreements=[
             cell(reproducer=schema.Reproducer("reproducers/a.ptx", "ret;", "ptxas a.ptx -o a")),
-            cell(gpu="H100, built for sm_90"),
+            cell(gpu=executor),
             cell(audit=schema.Blame("22.1.2", "bug", "elect", "llvm.nvvm.elect.sync")),
         ],
         skips=[schema.Skip(KIT, "why", [FORM], [ON], "execution")],
@@ -51,7 +52,7 @@ def ended():
         lowerings=[schema.Lowered(KIT, ON, "native", "ELECT", [FORM])],
         remarks=[schema.Remark(KIT, ON, "advice", [FORM])],
         audits=[schema.Audited("22.1.2", KIT, ON, ["9.0"], ["7.8"], [FORM])],
-        flaky=[cell(gpu="H100, built for sm_90")],
+        flaky=[cell(gpu=executor)],
         machine=schema.Machine("one", "Linux", "3.12"),
         libraries={"llc": "22.1.2"},
         known=[schema.KnownIssue("it", "why", "https://example.org", ["a"], [cell()])],

@@ -14,6 +14,7 @@ from capmatrix.results.schema import (
     Blame,
     Conflict,
     Disagreement,
+    Executor,
     Group,
     KnownIssue,
     Remark,
@@ -138,12 +139,12 @@ def test_changes_stand_beside_the_failures(read, night, table):
 def test_a_conflict_a_flaky_execution_and_an_incomplete_run_are_shown(read, night, table):
     sides = [Witness("bench-1", "assembled"), Witness("bench-2", "refused")]
     night.conflicts = [Conflict(newest(night), "sm_90", "9.5", [PLAIN], sides)]
-    night.flaky = [finding(night, answer="timed out", gpu="NVIDIA H100")]
+    night.flaky = [finding(night, answer="timed out", gpu=Executor("recording", "H100"))]
     night.complete = False
     reader = read(results_page(night, table), f"#form={PLAIN}&target=sm_90")
     assert "The run is incomplete" in reader.page.locator("#notices").inner_text()
     assert "assembled against refused" in reader.page.locator("#failures").inner_text()
-    for words in ("bench-2: refused", "Flaky, as a second try passed: NVIDIA H100: timed out"):
+    for words in ("bench-2: refused", "Flaky, as a second try passed: H100, recorded: timed out"):
         assert words in reader.detail.inner_text()
     assert "contradicted" not in reader.focused()
 
@@ -174,7 +175,8 @@ def test_names_and_diagnostics_stay_text(read, night, table):
     feature = with_fields(table.features["redux"], name="odd", summary=text)
     table = with_fields(table, features={"odd": feature})
     toolkit, form = newest(night), f"odd{text}"
-    odd = finding(night, claim=text, answer=text, words=[text], gpu=text, machine=text)
+    gpu = Executor("hardware", text, text, text)
+    odd = finding(night, claim=text, answer=text, words=[text], gpu=gpu, machine=text)
     night.disagreements = [odd, replace(odd, form=form)]
     night.evidence.append(Group(toolkit, [form], {"sm_90": {"accepted": ["9.5"]}}))
     night.known_issues = [KnownIssue(text, text, "javascript:alert(1)", [text], [odd])]

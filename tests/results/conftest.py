@@ -38,7 +38,8 @@ class Night:
         return self.add(name, "failed", reason, toolkit=self.toolkit, disagreements=found)
 
     def executed(self, *forms, target="sm_90", wrong=()):
-        version, where = self.toolkit.version, f"{self.gpu.name}, built for {target}"
+        version = self.toolkit.version
+        where = schema.Executor("hardware", self.gpu.name, self.gpu.capability, target)
         ran = schema.Execution(version, target, target, "9.5", self.gpu, True, list(forms), [])
         return self.add(
             f"test_execute[{target}]",

@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 
 from capmatrix.model.form import without_numbers
 from capmatrix.report.audit import CAUSES, grouped
-from capmatrix.report.disputes import is_of_stand_in
 from capmatrix.report.page.wording import clipped, source_of, witness_of
 from capmatrix.report.text import counted
 from capmatrix.results.changes import Changes, EnvironmentChange, Loss
@@ -123,7 +122,7 @@ def _alike(alike: Sequence[Disagreement], shown: Container[str]) -> Finding:
     facts = [
         ("Table", first.claim),
         ("Answer", f"{first.answer}, from {source_of(first)}"),
-        ("Stand-in", "not hardware, so it contradicts no cell" * is_of_stand_in(first)),
+        ("Stand-in", "not hardware, so it contradicts no cell" * first.is_of_stand_in),
         ("Intrinsic", _listed(one.audit.intrinsic for one in alike if one.audit)),
         ("Toolkit", first.toolkit),
         ("Machine", first.machine),

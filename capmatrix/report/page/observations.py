@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from capmatrix.model.form import without_numbers
-from capmatrix.report.disputes import contradicts
 from capmatrix.report.page.data import (
     Host,
     Note,
@@ -89,7 +88,7 @@ def _of_disagreements(results: Results) -> Iterator[tuple[_Key, Iterable[str]]]:
 def _disagreements(results: Results) -> Iterator[tuple[Topic, str, Disagreement]]:
     def topic(one: Disagreement) -> Topic:
         # A replay has no toolkit: it holds a reference against a recording.
-        return "contradicted" if contradicts(one) and one.toolkit else "warning"
+        return "contradicted" if one.contradicts and one.toolkit else "warning"
 
     yield from ((topic(one), "", one) for one in results.disagreements)
     for issue in results.known_issues:
