@@ -122,6 +122,10 @@ def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) ->
     widths = {REGISTER_BITS[atom.register] for atom in atoms if atom.register}
     if len(widths) > 1 or all(atom.text == "_" for atom in atoms):
         return None
+    if any(a.register in ("f32", "f64") for a in atoms) and any(
+        atom.integer is not None for atom in atoms
+    ):
+        return None
     # A .bf16 vector is refused if it starts with a number, and an .f16 one is not.
     if atoms[0].is_number and expected.reg == "b16" and not (expected.floats or expected.imm):
         return None
