@@ -9,7 +9,7 @@ from capmatrix.model.rule import Departure
 from capmatrix.model.target import target_name
 from capmatrix.model.version import Span
 from capmatrix.table.enumerate import enumerate_forms
-from capmatrix.table.patterns import selectors
+from capmatrix.table.patterns import Patterns
 from capmatrix.table.platforms import Platforms, Section
 from capmatrix.table.source import Node
 
@@ -21,13 +21,13 @@ def with_departures(
     features: Section,
 ) -> dict[str, Instruction]:
     found: dict[Instruction, list[Departure]] = {}
-    forms = cache(enumerate_forms)
+    forms, selectors = cache(enumerate_forms), Patterns(instructions).selectors
     for node in (node for node in targets.values() if node["like"]):
         target = platforms.targets[target_name(node.key)]
         for key, patterns, span in _lists(node, platforms):
             for word in patterns.words():
                 of_feature = features[word]["forms"].words() if word in features else []
-                chosen = selectors([*of_feature, word], instructions).items()
+                chosen = selectors([*of_feature, word]).items()
                 if not any(form.is_selected(own) for one, own in chosen for form in forms(one)):
                     patterns.unknown(word, "a pattern of any form", [*features, *instructions])
                 cells = platforms.grid.exactly({target: span})

@@ -9,7 +9,6 @@ from capmatrix.model.instruction import Instruction
 from capmatrix.model.intrinsic import axes_in
 from capmatrix.model.operand import MissingCase, axes_of
 from capmatrix.model.rule import holds
-from capmatrix.table.patterns import selectors
 from capmatrix.table.source import TableError
 from capmatrix.table.table import Table
 
@@ -125,7 +124,7 @@ def _feature_faults(table: Table, feature: Feature) -> Iterator[str]:
     for pattern in feature.patterns:
         if not any(table.each_matching([pattern.removeprefix("!")])):
             yield f'"{pattern}" matches no form'
-    chosen = selectors(feature.patterns, table.instructions)
+    chosen = table.patterns.selectors(feature.patterns)
     typical = [("typical", feature.typical)] if feature.typical else []
     for role, form in [*(("core", one) for one in feature.core), *typical]:
         is_generated = form in table.forms_of(form.instruction)

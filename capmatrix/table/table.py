@@ -20,7 +20,7 @@ from capmatrix.table.archlist import ArchLists, Native
 from capmatrix.table.enumerate import enumerate_forms
 from capmatrix.table.lookup import Found, Index
 from capmatrix.table.opcode import UnknownMnemonic
-from capmatrix.table.patterns import selectors
+from capmatrix.table.patterns import Patterns
 
 Subject: TypeAlias = Feature | Found
 
@@ -200,11 +200,15 @@ class Table:
             return forms
         raise self._unknown(pattern, "a feature, an instruction or a pattern that matches a form")
 
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns(self.instructions)
+
     def matching(self, patterns: Iterable[str]) -> list[Form]:
         return list(self.each_matching(patterns))
 
     def each_matching(self, patterns: Iterable[str]) -> Iterator[Form]:
-        chosen = selectors(patterns, self.instructions).items()
+        chosen = self.patterns.selectors(patterns).items()
         return (form for one, own in chosen for form in self.forms_of(one) if form.is_selected(own))
 
     def _in_families_with_quirks(self, spelling: str) -> list[Form]:
