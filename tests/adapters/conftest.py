@@ -1,13 +1,9 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
-_GPU = runpy.run_path(str(Path(__file__).parents[1] / "gpu/conftest.py"))
-stand_in_folder, stand_in, in_machine = (
-    _GPU[name] for name in ("stand_in_folder", "stand_in", "in_machine")
-)
+from ..gpu.conftest import in_machine, stand_in, stand_in_folder  # noqa: F401
 
 
 @pytest.fixture(scope="session")
