@@ -13,48 +13,55 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import islice, product
+from pathlib import Path
 from statistics import mean
 
 from cost import run
 
 import capmatrix
+from capmatrix.generate.module import check_module, kernel_module
 from capmatrix.generate.statement import write_statement
-from capmatrix.host.batch import Assembler
 from capmatrix.host.discovery import find_ptxas
 
-SINGLE_CELLS = 200
+SINGLE_CELLS = 300
+ON = "sm_90a"
 STARTS = 10
 QUESTIONS = 100_000
 
 
 def seconds_of(work):
-    """This process's, and those of the processes that it starts."""
+    """Of the processes that it starts."""
     before = os.times()
     work()
-    after = os.times()
-    return sum(after[:2]) - sum(before[:2]), sum(after[2:4]) - sum(before[2:4])
+    return sum(os.times()[2:4]) - sum(before[2:4])
 
 
-def one_process_a_cell():
-    """Cells a second, by ptxas's time and by all. They get only its checks, which cost least."""
-    ptxas = find_ptxas()
-    assembler = Assembler(ptxas, "sm_90a", ptxas.newest_ptx)
+def one_process_a_cell(folder):
+    """Cells in a second of ptxas's own time: for the form in a kernel, and for its checks only."""
+    ptxas, source = find_ptxas(), Path(folder, "cell.ptx")
+    command = ptxas.command(ON, str(source), os.devnull)
     forms = random.Random(0).sample(capmatrix.forms("*"), SINGLE_CELLS)
-    own, tools = seconds_of(lambda: [assembler.check([write_statement(one)]) for one in forms])
-    return SINGLE_CELLS / tools, SINGLE_CELLS / (own + tools)
+
+    def assemble_each(write):
+        for form in forms:
+            source.write_text(write([write_statement(form)], ON, ptxas.newest_ptx).text)
+            subprocess.run(command, capture_output=True)
+
+    ways = kernel_module, check_module
+    return [SINGLE_CELLS / seconds_of(partial(assemble_each, write)) for write in ways]
 
 
 def cold(folder, narrowing):
-    before, first, after = one_process_a_cell(), run(folder, *narrowing), one_process_a_cell()
+    before, first = one_process_a_cell(folder), run(folder, *narrowing)
+    rates = zip(before, one_process_a_cell(folder), strict=True)
     cells = first.summary["cells"]
-    of_ptxas, of_all = (
-        cells / first.seconds / mean(rates) for rates in zip(before, after, strict=True)
-    )
+    kernels, checks = (cells / first.seconds / mean(both) for both in rates)
     print(f"cold run: {cells:,} cells in {first.seconds:.0f} s, {first.megabytes:.0f} MB")
     print(f"  of which tools: {first.children:.0f} s")
-    print(f"  cells a second against a ptxas for each: {of_all:.0f} times")
-    print(f"  against the time of those ptxas alone: {of_ptxas:.0f} times")
+    print(f"  cells a second against a ptxas for each: {kernels:.0f} times")
+    print(f"  against one that stops after its checks: {checks:.0f} times")
     second = run(folder, *narrowing)
     print(f"second run: {second.seconds:.1f} s, {second.seconds / first.seconds:.1%} of the first")
     two = run(folder, "--no-cache", *narrowing, workers=2)
@@ -72,7 +79,7 @@ def questions(folder, narrowing):
         command = [sys.executable, *arguments]
         return seconds_of(
             lambda: [subprocess.run(command, capture_output=True) for _ in range(STARTS)]
-        )[1]
+        )
 
     statements = [write_statement(form).text for form in capmatrix.forms("*")]
     explain, bare = starts("-m", "capmatrix", "explain", "wgmma", "--target=90"), starts("-c", "")

@@ -8,6 +8,7 @@ ptxas and tomli-w.
 """
 
 import argparse
+import os
 import shlex
 import sys
 import tempfile
@@ -62,6 +63,8 @@ def figures(folder, tables, target):
     ptxas = Path(folder, "ptxas")
     ptxas.write_text(PTXAS.format(shlex.quote(str(find_ptxas().path))))
     ptxas.chmod(0o755)
+    # Neither table may come from a cache.
+    os.environ["CAPMATRIX_CACHE"] = tempfile.mkdtemp(dir=folder)
     matrix = cost_of([sys.executable, "-m", "capmatrix", "matrix", *tables])
     whole = run(folder, "--no-cache", f"--ptxas={ptxas}", f"--target={target}", *tables)
     return {
@@ -80,9 +83,7 @@ def main():
     parser.add_argument("--copies", type=int, default=9)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        # With a file of the user's, so that neither table comes from the cache.
-        Path(folder, "empty.toml").touch()
-        small = figures(folder, [f"--table={folder}/empty.toml"], arguments.target)
+        small = figures(folder, [], arguments.target)
         large = figures(folder, list(write_copies(folder, arguments.copies)), arguments.target)
     for name in small:
         print(f"{name}: {small[name]:,.0f} to {large[name]:,.0f}, {large[name] / small[name]:.1f}x")

@@ -21,6 +21,7 @@ class Grid:
         self.targets = tuple(sorted(exists, key=lambda target: target.order))
         self._column = {version: index for index, version in enumerate(self.versions)}
         self._row = {target: i * len(self.versions) for i, target in enumerate(self.targets)}
+        self._versions_in: dict[int, tuple[PtxVersion, ...]] = {}
         self.everywhere = Requirement(self, (1 << len(self.targets) * len(self.versions)) - 1)
         self.nowhere = Requirement(self, 0)
         self.existing = self.exactly(exists)
@@ -44,6 +45,12 @@ class Grid:
             for other in filter(target.covers, self.targets):
                 bits |= columns << self._row[other]
         return Requirement(self, bits)
+
+    def versions_on(self, target: Target, bits: int) -> tuple[PtxVersion, ...]:
+        row = bits >> self._row[target] & (1 << len(self.versions)) - 1
+        if row not in self._versions_in:
+            self._versions_in[row] = tuple(p for p, i in self._column.items() if row >> i & 1)
+        return self._versions_in[row]
 
     def first_version(self, bits: int) -> PtxVersion | None:
         columns = 0
@@ -91,9 +98,7 @@ class Requirement:
 
     def versions(self, target: Target) -> list[PtxVersion]:
         """The PTX versions that are allowed on `target`, oldest first."""
-        versions = self.grid.versions
-        row = self.bits >> self.grid.bit(target, versions[0]) & (1 << len(versions)) - 1
-        return [ptx for index, ptx in enumerate(versions) if row >> index & 1] if row else []
+        return list(self.grid.versions_on(target, self.bits))
 
     @property
     def targets(self) -> list[Target]:
