@@ -118,3 +118,9 @@ def test_the_time_limit_ends_a_scripts_children_too(tmp_path):
             return
         time.sleep(0.05)
     pytest.fail("the child is still running")
+
+
+def test_a_users_own_settings_for_malloc_reach_the_tool(monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")
+    said = run_process(["printenv", "GLIBC_TUNABLES"], 20).output
+    assert said == "glibc.malloc.arena_max=1\n"
