@@ -51,12 +51,16 @@ def _truth(name: str, value: str) -> bool:
     return _TRUTH[value]
 
 
-@click.command(cls=_LlvmFlags)
+@click.command(
+    cls=_LlvmFlags, short_help="Match text against CHECK lines, as LLVM's FileCheck does."
+)
 @click.argument("file")
 @click.option("--input-file", default="-", metavar="FILE", help="Match this, not standard input.")
 @click.option("--check-prefix", multiple=True, metavar="P", help="Use P instead of CHECK.")
 @click.option("--check-prefixes", multiple=True, metavar="P,Q", help="The same, for several.")
-@click.option("--comment-prefixes", multiple=True, metavar="P,Q", help="[default: COM,RUN]")
+@click.option(
+    "--comment-prefixes", multiple=True, metavar="P,Q", help="Start comments.  [default: COM,RUN]"
+)
 @click.option("--allow-unused-prefixes", is_flag=True, help="Let a prefix have no directive.")
 @click.option("--allow-empty", is_flag=True, help="Let the input be empty.")
 @click.option("-D", "defines", multiple=True, metavar="X=V", help="Define [[X]]; #N=V for [[#N]].")

@@ -16,7 +16,7 @@ from capmatrix.report.render import as_json as json_text
 from capmatrix.table.load import load_table
 
 
-@click.command()
+@click.command(short_help="Show the toolkits, driver and GPUs; or whether a build loads.")
 @click.option("--ptxas", multiple=True, metavar="P", help="Put this ptxas before those found.")
 @target_option
 @gpu_option

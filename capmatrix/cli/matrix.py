@@ -31,6 +31,7 @@ _WRITERS = {"markdown": render.as_markdown, "csv": sheets.matrix_csv, "json": re
     type=click.Choice(["terminal", *_WRITERS], case_sensitive=False),
     default="terminal",
     show_default=True,
+    help="csv and json also say what a form becomes.",
 )
 @click.option(
     "--html",

@@ -17,7 +17,7 @@ from capmatrix.table.load import load_table
 _SIGNATURE = b"# Measured by `capmatrix probe`"
 
 
-@click.command()
+@click.command(short_help="Measure targets and PTX versions that the table lacks.")
 @click.option("--ptxas", "named", metavar="P", help="Probe this ptxas, not the one found.")
 @click.option("--only", multiple=True, metavar="PATTERN", help="Measure only these forms.")
 @click.option(

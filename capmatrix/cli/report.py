@@ -35,7 +35,7 @@ _SHOWN = 10
 _results_path = click.Path(exists=True, path_type=Path)
 
 
-@click.command()
+@click.command(short_help="Merge results, and say what changed.")
 @click.argument("paths", nargs=-1, required=True, metavar="RESULTS...", type=_results_path)
 @click.option(
     "--against", type=_results_path, metavar="OLD", help="Compare with these earlier results."
@@ -54,8 +54,8 @@ def report(
 ) -> None:
     """Merge the results of shards, machines and toolkits, and say what changed.
 
-    RESULTS and OLD are folders that `run` or `report` wrote, or the results.json in them. With
-    --against, the exit status is 1 on a new failure or lost coverage, and not on an old failure.
+    RESULTS and OLD are folders that `run`, `audit` or `report` wrote, or the results.json in them.
+    With --against, the exit status is 1 on a new failure or lost coverage, and not on an old one.
     """
     table = load_table(tables)
     results = merge([_read(newest_in(path) if path.is_dir() else path, tables) for path in paths])

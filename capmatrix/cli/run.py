@@ -28,7 +28,7 @@ from capmatrix.runner.toolkits import with_toolkits
 from capmatrix.table.load import load_table
 
 
-@click.command()
+@click.command(short_help="Hold the table against a real ptxas and the GPU.")
 @click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path)
 )

@@ -18,7 +18,7 @@ def toolkit() -> None:
     """Keep ptxas releases side by side, for `run --toolkit`."""
 
 
-@toolkit.command("install")
+@toolkit.command("install", short_help="Fetch each release's ptxas into the cache.")
 @click.argument("releases", nargs=-1, required=True, metavar="RELEASE...")
 def install_command(releases: tuple[str, ...]) -> None:
     """Fetch each release's ptxas from NVIDIA's wheel, through pip's package index.
