@@ -50,7 +50,14 @@ def diff(
     table = load_table(tables)
     toolkit = table.toolkit_or_none(release)
     if target is None and not gpus:
-        a, b = (_side(table, word, toolkit) for word in (a, b))
+        try:
+            a, b = (_side(table, word, toolkit) for word in (a, b))
+        except CapmatrixError:
+            if {a, b} <= set(map(str, table.toolkits)):
+                raise CapmatrixError(
+                    "to compare two toolkits, name a --target or a --gpu"
+                ) from None
+            raise
     else:
         target = _one(table, [] if target is None else [target], gpus, toolkit)
     found = difference(table, *sides(table, a, b, target, ptx, release), only)

@@ -1,5 +1,7 @@
 """`capmatrix explain`"""
 
+import os
+
 import click
 
 from capmatrix.cli.common import (
@@ -12,6 +14,7 @@ from capmatrix.cli.common import (
     toolkit_option,
 )
 from capmatrix.generate.guards import GUARDS
+from capmatrix.model.errors import CapmatrixError
 from capmatrix.report import explain as report
 from capmatrix.report.answers import Question
 from capmatrix.report.render import as_json as json_text
@@ -48,7 +51,12 @@ def explain(
     which the GPU loads. The exit status is 1 for any no.
     """
     table = load_table(tables)
-    subject = table.subject(what)
+    try:
+        subject = table.subject(what)
+    except CapmatrixError:
+        if os.path.isfile(what):
+            raise CapmatrixError(f"{what} is a file, which `capmatrix scan` reads") from None
+        raise
     toolkit = table.toolkit_or_none(release)
     question = Question(table, subject, None if ptx is None else table.version(ptx), toolkit)
     answers = question.answers(table.build(targets, toolkit, native_numbers), chosen_gpus(gpus))

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from capmatrix.cli.terminal import guard_output, interrupted_by_signals
-from capmatrix.model.errors import CapmatrixError
+from capmatrix.model.errors import CapmatrixError, suggestion
 
 _COMMANDS = (
     *("run", "report", "explain", "matrix", "env", "generate", "check", "scan"),
@@ -27,6 +27,14 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"capmatrix.cli.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Click suggests only commands that are already imported.
+        if args[0] not in _COMMANDS and not (args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(f'"{args[0]}" is not a command{suggestion(args[0], _COMMANDS)}')
+        return super().resolve_command(ctx, args)
 
     def main(self, *args: Any, **settings: Any) -> Any:
         guard_output()

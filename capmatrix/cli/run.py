@@ -1,5 +1,7 @@
 """`capmatrix run`"""
 
+import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,12 +28,11 @@ from capmatrix.runner.remote.gateways import Gateway
 from capmatrix.runner.rig import Rig
 from capmatrix.runner.toolkits import with_toolkits
 from capmatrix.table.load import load_table
+from capmatrix.table.table import Table
 
 
 @click.command(short_help="Hold the table against a real ptxas and the GPU.")
-@click.argument(
-    "paths", nargs=-1, metavar="[PATH]...", type=click.Path(exists=True, path_type=Path)
-)
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path))
 @click.option(
     "--only",
     multiple=True,
@@ -109,6 +110,8 @@ def run(
     Options that name a pattern, target, GPU, toolkit, machine or table may be repeated.
     """
     table = load_table(tables)
+    for path in paths:
+        _require_path(table, path)
     targets = target_names(table, targets, gpus)
     options = Options(
         only, targets, ptxas, tables, full, timeout, out, require, record, replay, known_issues
@@ -127,6 +130,17 @@ def run(
     results, folder = launch_with_progress(plan, paths, workers, gateways)
     _print(results, folder)
     raise click.exceptions.Exit(exit_status(results))
+
+
+def _require_path(table: Table, path: Path) -> None:
+    if os.path.exists(path):
+        return
+    try:
+        table.forms(str(path))
+    except CapmatrixError:
+        raise CapmatrixError(f"{path} does not exist") from None
+    only = f"--only {shlex.quote(str(path))}"
+    raise CapmatrixError(f"{path} does not exist; to run those forms of the table, write {only}")
 
 
 def _announce(named: tuple[str, ...]) -> None:

@@ -1,6 +1,8 @@
 """The loaded table, and the questions that it answers."""
 
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -12,7 +14,7 @@ from capmatrix.model.form import Form, group_by_claim
 from capmatrix.model.gpu import Gpu
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.requirement import Grid, Requirement
-from capmatrix.model.target import Target
+from capmatrix.model.target import Target, target_name
 from capmatrix.model.toolkit import Toolkit
 from capmatrix.model.verdict import Verdict, judge
 from capmatrix.model.version import PtxVersion, Release, Span
@@ -21,6 +23,7 @@ from capmatrix.table.enumerate import enumerate_forms
 from capmatrix.table.lookup import Found, Index
 from capmatrix.table.opcode import UnknownMnemonic
 from capmatrix.table.patterns import Patterns
+from capmatrix.table.products import products
 
 Subject: TypeAlias = Feature | Found
 
@@ -90,6 +93,8 @@ class Table:
         version = PtxVersion.parse(spelling)
         if version not in self.grid.versions:
             hint = _neighbours(version, self.grid.versions)
+            if toolkit := self.toolkits.get(Release(*version)):
+                hint = f"; it is a CUDA release, whose newest PTX version is {toolkit.newest_ptx}"
             raise CapmatrixError(f"the table has no PTX version {version}{hint}")
         return version
 
@@ -97,6 +102,8 @@ class Table:
         release = Release.parse(spelling)
         if release not in self.toolkits:
             hint = _neighbours(release, self.toolkits)
+            if PtxVersion(*release) in self.grid.versions:
+                hint = f"; it is a PTX version, and toolkits begin with CUDA {min(self.toolkits)}"
             raise CapmatrixError(f"the table has no toolkit {release}{hint}")
         return self.toolkits[release]
 
@@ -233,11 +240,23 @@ class Table:
             return CapmatrixError(
                 f"{word} is a table entry; `capmatrix matrix {word}` lists its forms"
             )
+        if place := self._as_place(word):
+            kind, option = place
+            return CapmatrixError(
+                f'"{word}" is a {kind}; `capmatrix matrix {option}` lists its features'
+            )
         # Compare like with like: a long opcode resembles no mnemonic as a whole.
         heads = [".".join(word.split(".")[:length]) for length in range(word.count(".") + 1, 0, -1)]
         names = [*self._feature_names, *self.index.by_mnemonic]
         head = next((h for h in heads if any(n.count(".") == h.count(".") for n in names)), word)
         return CapmatrixError(f'"{word}" is not {what} in the table{suggestion(head, names, 3)}')
+
+    def _as_place(self, word: str) -> tuple[str, str] | None:
+        """For a target or a GPU where an instruction is wanted: which it is, and its option."""
+        with suppress(CapmatrixError):
+            if (name := target_name(word)) in self.targets:
+                return "target", f"--target {name}"
+        return ("GPU", f"--gpu {shlex.quote(word)}") if products().find(word) else None
 
 
 def name_of(subject: Subject) -> str:

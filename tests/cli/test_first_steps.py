@@ -28,3 +28,44 @@ def test_every_option_says_what_it_does():
 @pytest.mark.parametrize("group", [[], ["toolkit"]])
 def test_no_summary_of_a_command_is_cut_short(cli, group):
     assert "..." not in cli(*group, "--help").output.split("Commands:")[1]
+
+
+def test_a_mistyped_command_gets_the_nearest(cli):
+    done = cli("explian", "wgmma")
+    assert (done.exit_code, "(did you mean explain?)" in done.output) == (2, True), done.output
+
+
+def test_a_feature_given_to_run_as_a_path_is_pointed_to_only(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = cli("run", "wgmma")
+    assert done.exit_code == 2
+    assert (
+        "wgmma does not exist; to run those forms of the table, write --only wgmma" in done.output
+    )
+    assert "--only" not in cli("run", "missing.ptx").output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("explain sm_90a", '"sm_90a" is a target; `capmatrix matrix --target sm_90a` lists'),
+        ("matrix 9.0a", '"9.0a" is a target; `capmatrix matrix --target sm_90a` lists'),
+        ("explain H100", '"H100" is a GPU; `capmatrix matrix --gpu H100` lists'),
+        ("explain tma --target=90 --ptx=12.8", "no PTX version 12.8; it is a CUDA release"),
+        ("explain tma --target=90 --toolkit=8.8", "no toolkit 8.8; it is a PTX version"),
+        ("diff 12.8 13.0", "to compare two toolkits, name a --target or a --gpu"),
+    ],
+)
+def test_a_word_in_the_wrong_place_is_told_what_it_is(cli, arguments, message):
+    done = cli(*arguments.split())
+    assert (done.exit_code, message in done.output) == (2, True), done.output
+
+
+def test_12_0_and_12_1_are_targets_to_diff_although_they_are_toolkits_too(cli):
+    assert cli("diff", "12.0", "12.1", "--only=elect").output.startswith("sm_121 at PTX")
+
+
+def test_a_file_given_to_explain_is_pointed_to_scan(cli, tmp_path):
+    (tmp_path / "a.ptx").touch()
+    done = cli("explain", tmp_path / "a.ptx")
+    assert (done.exit_code, "is a file, which `capmatrix scan` reads" in done.output) == (2, True)
