@@ -153,3 +153,10 @@ def test_a_list_is_supported_only_if_each_of_its_targets_is():
 def test_each_public_name_is_there_and_no_other():
     assert all(hasattr(capmatrix, name) and name in dir(capmatrix) for name in capmatrix.__all__)
     assert not hasattr(capmatrix, "builtin_table")
+
+
+def test_one_table_file_need_not_be_in_a_list(tmp_path):
+    path = tmp_path / "own.toml"
+    path.write_text('[features.own]\nsummary = "s"\nforms = "elect"\ncore = "elect.sync"\n')
+    assert capmatrix.load_table(str(path)).supports("own", "sm_90")
+    assert capmatrix.load_table(path).supports("own", "sm_90")

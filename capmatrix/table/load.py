@@ -44,9 +44,10 @@ def builtin_table() -> Table:
     return remembered(f"tables/{installation}", key, lambda: read_table(files))
 
 
-def load_table(extra: Iterable[str | PathLike[str]] = ()) -> Table:
+def load_table(extra: Iterable[str | PathLike[str]] | PathLike[str] = ()) -> Table:
     """The built-in table with the user's files, whose forms are linted too."""
-    paths = list(dict.fromkeys(Path(path) for path in extra))
+    files = [extra] if isinstance(extra, str | PathLike) else extra
+    paths = list(dict.fromkeys(Path(path) for path in files))
     if not paths:
         return builtin_table()
     table = read_table([*sorted(DATA.glob("*.toml")), *paths])
