@@ -10,7 +10,7 @@ from capmatrix.results.schema import Matrix, MatrixCell
 _STYLES = {"supported": "green", "partial": "yellow", "unsupported": "dim"}
 _LEGEND = {
     "": "8.6: supported from that PTX version",
-    "-": "6.3-6.3: from one version to another",
+    "-": "6.3-6.4: from one version to another",
     "e": "e: emulated",
     "a": "a: advised against",
     "*": "*: some of its forms are missing",

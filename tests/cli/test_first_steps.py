@@ -69,3 +69,8 @@ def test_a_file_given_to_explain_is_pointed_to_scan(cli, tmp_path):
     (tmp_path / "a.ptx").touch()
     done = cli("explain", tmp_path / "a.ptx")
     assert (done.exit_code, "is a file, which `capmatrix scan` reads" in done.output) == (2, True)
+
+
+def test_the_legend_shows_a_range_with_two_different_ends(cli):
+    shown = cli("matrix", "wmma-satfinite", "--target=70").output
+    assert "6.3-6.4: from one version to another" in shown
