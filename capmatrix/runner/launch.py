@@ -117,7 +117,10 @@ def _as_named(folder: Path | None, out: Path | None) -> Path | None:
 def _suites() -> Path:
     spec = find_spec("capmatrix.suites")
     if spec is None or spec.origin is None:
-        raise CapmatrixError("capmatrix.suites is missing; install capmatrix with pip")
+        raise CapmatrixError(
+            "capmatrix.suites is missing; in a clone, use the `capmatrix` program rather than "
+            "`python -m capmatrix`, or install it with `pip install -e .`"
+        )
     return Path(spec.origin).parent.resolve()
 
 

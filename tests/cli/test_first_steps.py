@@ -74,3 +74,10 @@ def test_a_file_given_to_explain_is_pointed_to_scan(cli, tmp_path):
 def test_the_legend_shows_a_range_with_two_different_ends(cli):
     shown = cli("matrix", "wmma-satfinite", "--target=70").output
     assert "6.3-6.4: from one version to another" in shown
+
+
+def test_a_clone_that_hides_the_installed_package_says_what_to_do(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("capmatrix.runner.launch.find_spec", lambda name: None)
+    done = cli("run", "--only=elect", "--target=90")
+    assert (done.exit_code, "`pip install -e .`" in done.output) == (2, True), done.output
