@@ -11,6 +11,7 @@ from capmatrix.table.statement import COMPONENTS, LABEL, Atom
 
 Numbers = list[tuple[str, int]]
 
+_FLOATS = ("f32", "f64")
 _VECTOR_REGISTERS = (2, 4)
 _SIZES = re.compile(r"(\d+)\.\.(\d*) bytes")
 
@@ -122,9 +123,9 @@ def _vector(expected: Argument, given: Group[Atom], special: Collection[str]) ->
     widths = {REGISTER_BITS[atom.register] for atom in atoms if atom.register}
     if len(widths) > 1 or all(atom.text == "_" for atom in atoms):
         return None
-    if any(a.register in ("f32", "f64") for a in atoms) and any(
-        atom.integer is not None for atom in atoms
-    ):
+    # ptxas refuses an integer beside a float register, even in a vector of plain bits.
+    has_float = any(atom.register in _FLOATS for atom in atoms)
+    if has_float and any(atom.integer is not None for atom in atoms):
         return None
     # A .bf16 vector is refused if it starts with a number, and an .f16 one is not.
     if atoms[0].is_number and expected.reg == "b16" and not (expected.floats or expected.imm):
@@ -150,7 +151,7 @@ def _scalar(expected: Argument, atom: Atom, special: Collection[str]) -> Numbers
         return None
     if not _has_prefix(expected, atom) or not _has_suffix(expected, atom):
         return None
-    is_float = atom.real or atom.register in ("f32", "f64")
+    is_float = atom.real or atom.register in _FLOATS
     if is_float and not expected.floats and (expected.reg or "").startswith("b"):
         return None
     if atom.is_number:
@@ -192,11 +193,11 @@ def _has_suffix(expected: Argument, atom: Atom) -> bool:
 
 def _takes_literal(expected: Argument, atom: Atom) -> bool:
     if atom.integer is not None:
-        return expected.reg not in ("f32", "f64")
+        return expected.reg not in _FLOATS
     # `imm` speaks of integers. Of a float where no integer goes, the table knows nothing.
     if not expected.imm:
         return False
-    if expected.reg in ("f32", "f64") and not expected.count:
+    if expected.reg in _FLOATS and not expected.count:
         return True
     return expected.reg in (atom.real, (atom.real or "").replace("f", "b"))
 

@@ -46,12 +46,11 @@ class Patterns:
         whole = {*named, *self._by_file.get(pattern, ())}
         is_glob = bool(re.search(r"[*?\[]", pattern))
         ids = translate(pattern) if is_glob else re.escape(pattern) + r"(?:[.+]|::|$)"
+        every = Selector(takes_away=takes_away)
+        by_id = Selector(ids=re.compile(ids), takes_away=takes_away)
         alike = self._starting_like(re.split(r"[*?\[+]", pattern)[0])
         for one in sorted(whole.union(alike), key=self._places.__getitem__):
-            yield (
-                one,
-                Selector(ids=None if one in whole else re.compile(ids), takes_away=takes_away),
-            )
+            yield one, every if one in whole else by_id
 
     def _starting_like(self, start: str) -> Iterator[Instruction]:
         """Those whose mnemonic starts with this text, or is the start of it."""
