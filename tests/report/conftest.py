@@ -1,12 +1,15 @@
 import itertools
+import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from capmatrix.report.page import table_page
 from capmatrix.results.store.results_file import read_results
 
 # Without these, Chromium calls its makers' hosts at every start.
@@ -14,6 +17,11 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 # Rows far from the screen have no cells until they are scrolled to, or printed.
 PRINT = "dispatchEvent(new Event('beforeprint'))"
+
+FOLLOW = """address => {
+    history.replaceState(null, "", address || "#");
+    dispatchEvent(new HashChangeEvent("hashchange"));
+}"""
 
 VISITS = itertools.count()
 
@@ -55,8 +63,10 @@ class Reader:
         return self.page.locator(f"#rows > .{kind}").filter(has=exact)
 
     def cell(self, name, target, kind="feature"):
-        self.page.evaluate(PRINT)
-        return self.row(name, kind).locator(f'[aria-label^="{target}:"]')
+        row = self.row(name, kind)
+        if not row.locator(".cell").count():
+            self.page.evaluate(PRINT)
+        return row.locator(f'[aria-label^="{target}:"]')
 
     def says(self, name, target, kind="feature"):
         return self.cell(name, target, kind).get_attribute("aria-label").split(": ")[1]
@@ -65,7 +75,42 @@ class Reader:
         return self.page.locator(f"#rows > .{kind} .name span").all_text_contents()
 
     def lines(self):
-        return self.page.locator("#rows .heading, #rows .name span").all_text_contents()
+        return self.page.locator("#rows .name span").all_text_contents()
+
+    def sections(self):
+        """The names of the top rows under each heading."""
+        pairs = self.page.locator("#rows > :is(.heading, .fold, [aria-level='1'])").evaluate_all(
+            "rows => rows.map(row => [!row.ariaLevel, row.querySelector('span').textContent])"
+        )
+        found = {}
+        for is_heading, text in pairs:
+            if is_heading:
+                rows = found.setdefault(text, [])
+            else:
+                rows.append(text)
+        return found
+
+    def tops(self):
+        return [name for names in self.sections().values() for name in names]
+
+    def remarks(self):
+        return " ".join(self.page.locator("#remarks li").all_text_contents())
+
+    def facts(self):
+        """The open panel's facts by their labels."""
+        return self.detail.locator("dt").evaluate_all(
+            """labels => Object.fromEntries(Object.entries(Object.groupBy(labels, it => it.innerText))
+                .map(([label, same]) => [label, same.map(it => it.nextSibling.innerText).join()]))"""
+        )
+
+    def go(self, address):
+        """Follow a link within the page, which is much cheaper than loading it anew."""
+        self.page.evaluate(FOLLOW, address)
+        return self
+
+    def unfold(self):
+        for button in self.page.locator(".fold[aria-expanded=false] button").element_handles():
+            button.click()
 
     def targets(self):
         return self.page.locator(".targets > [aria-label]").evaluate_all(
@@ -74,6 +119,7 @@ class Reader:
 
     def matrix(self):
         """What each cell of each feature says."""
+        self.unfold()
         self.page.evaluate(PRINT)
         return self.page.locator("#rows > .feature").evaluate_all(
             """rows => Object.fromEntries(rows.map(row => [
@@ -108,32 +154,105 @@ def tab(browser):
     return page
 
 
-@pytest.fixture
-def read(tab, tmp_path):
-    """Open a page's file or text. It must raise no error, and ask for nothing else."""
+@contextmanager
+def without_trouble(tab):
+    """The page must raise no error, and ask for nothing else."""
     trouble = []
     listeners = {
         "pageerror": lambda error: trouble.append(error),
         "console": lambda message: trouble.append(message.text),
         "request": lambda request: request.is_navigation_request() or trouble.append(request.url),
     }
-
-    def open_page(page, address=""):
-        if isinstance(page, str):
-            (tmp_path / "page.html").write_text(page, encoding="utf-8")
-            page = tmp_path / "page.html"
-        # The query makes the browser load it anew, although only the address's end differs.
-        tab.goto(f"{page.as_uri()}?{next(VISITS)}{address}")
-        if tab.locator("#grid").count():
-            tab.wait_for_selector(".targets")
-        return Reader(tab)
-
     for event, listener in listeners.items():
         tab.on(event, listener)
-    yield open_page
+    yield
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert trouble == []
+
+
+def load(tab, path, address=""):
+    # The query makes the browser load it anew, although only the address's end differs.
+    tab.goto(f"{path.as_uri()}?{next(VISITS)}{address}")
+    if tab.locator("#grid").count():
+        tab.wait_for_selector(".targets", state="attached")
+    return Reader(tab)
+
+
+def opener(tab, folder):
+    def open_page(page, address=""):
+        if isinstance(page, str):
+            (folder / "page.html").write_text(page, encoding="utf-8")
+            page = folder / "page.html"
+        return load(tab, page, address)
+
+    return open_page
+
+
+@pytest.fixture
+def read(tab, tmp_path):
+    """Open a page's file or text."""
+    with without_trouble(tab):
+        yield opener(tab, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def phone_tab(browser):
+    screen = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+    page = browser.new_context(offline=True, **screen).new_page()
+    page.set_default_timeout(20_000)
+    return page
+
+
+@pytest.fixture
+def read_on_phone(phone_tab, tmp_path):
+    with without_trouble(phone_tab):
+        yield opener(phone_tab, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def whole_page(tmp_path_factory, table):
+    """What `matrix --html` writes."""
+    path = tmp_path_factory.mktemp("page") / "whole.html"
+    path.write_text(table_page(table), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def whole_tab(browser, whole_page):
+    screen = {"viewport": {"width": 1000, "height": 600}}
+    permissions = ["clipboard-read", "clipboard-write"]
+    page = browser.new_context(offline=True, permissions=permissions, **screen).new_page()
+    page.set_default_timeout(20_000)
+    with without_trouble(page):
+        return load(page, whole_page).page
+
+
+@pytest.fixture
+def whole(whole_tab):
+    """The page of the whole table. It is loaded once, so a test starts with `go`."""
+    with without_trouble(whole_tab):
+        yield Reader(whole_tab)
+
+
+@pytest.fixture(scope="session")
+def scripts(whole_tab):
+    """Call a function with some inputs in the scope of the whole page's scripts.
+
+    Nothing is drawn, so that thousands of inputs can be held against Python's answers.
+    """
+    text = whole_tab.locator("script[type=module]").text_content()
+    # All but the last script, which is the only one that changes the document.
+    logic = text[: text.index("// The page keeps its state in the URL")]
+    names = "Search, columns, data, gpuNamed, roots, usageFacts, viewAt, viewNamed"
+    scope = whole_tab.evaluate_handle(f"async () => {{ {logic}; return {{{names}}} }}")
+
+    def call(function, inputs):
+        # As JSON, large values cross much faster than in Playwright's own encoding.
+        mapped = f"({{{names}}}, inputs) => JSON.stringify(JSON.parse(inputs).map({function}))"
+        return json.loads(scope.evaluate(mapped, json.dumps(inputs)))
+
+    return call
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The page of the table alone, in Chromium."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -38,7 +39,7 @@ def words(cell):
         return "unsupported, claimed"
     span = f"at PTX {cell.first_ptx} to {cell.last_ptx}"
     span = span if cell.last_ptx else f"from PTX {cell.first_ptx}"
-    quality = "" if cell.quality in (None, "native") else f", {cell.quality}"
+    quality = f", {cell.quality}" if cell.quality else ""
     support = "partly supported" if cell.support == "partial" else "supported"
     return f"{support} {span}{quality}, claimed"
 
@@ -49,7 +50,11 @@ def hold_against_the_terminal(reader, table, releases):
         reader.choose(toolkit=release)
         kit = table.toolkit(release) if release else None
         expected = claimed_matrix(rows, kit.builds.targets if kit else table.grid.targets, kit)
-        assert reader.matrix() == {
+        shown = {
+            name: {target: re.sub(r" \(CUDA .*?\)", "", text) for target, text in row.items()}
+            for name, row in reader.matrix().items()
+        }
+        assert shown == {
             name: {target: words(cell) for target, cell in row.items()}
             for name, row in expected.rows.items()
         }, release
@@ -71,13 +76,15 @@ def test_targets_are_grouped_by_generation_and_one_can_be_chosen(read, some):
     reader = read(some)
     generations = reader.page.locator(".generations > [title]").all_text_contents()
     assert generations[-4:] == ["Ada", "Hopper", "Blackwell", "Rubin"]
-    reader.choose(generation="Hopper")
+    reader.choose(gpu="Hopper")
     assert reader.targets() == ["sm_90", "sm_90a"]
 
 
 def test_a_feature_opens_to_instructions_and_forms_and_a_cell_to_its_requirement(read, some):
     reader = read(some)
     assert reader.says("tcgen05-i8", "sm_103a") == "unsupported, claimed"
+    assert reader.cell("tcgen05-i8", "sm_100a").inner_text() == "12.8"
+    reader.choose(versions="ptx")
     assert reader.cell("tcgen05-i8", "sm_100a").inner_text() == "8.6"
     assert reader.names("form") == []
     reader.row("shfl-legacy").get_by_role("link").click()
@@ -110,19 +117,6 @@ def test_a_toolkit_brings_its_targets_and_versions(read, some):
     assert reader.targets()[0] == "sm_75"
 
 
-def test_a_comparison_leaves_what_differs(read, some):
-    reader = read(some)
-    reader.choose(a="sm_100a", b="sm_103a")
-    lines = reader.lines()
-    assert reader.targets() == ["sm_100a", "sm_103a"]
-    assert lines.index("only on sm_100a") < lines.index("tcgen05-i8")
-    assert lines.index("tcgen05-i8") < lines.index("only on sm_103a")
-    assert lines.index("only on sm_103a") < lines.index("tcgen05-ld-red")
-    assert "redux" not in lines
-    reader.page.get_by_role("button", name="Clear").click()
-    assert "redux" in reader.names()
-
-
 def test_the_address_leads_back_to_a_cell_with_its_filters(read, some):
     reader = read(some)
     reader.choose(toolkit="12.9")
@@ -148,8 +142,6 @@ def test_a_link_needs_only_a_name_and_scrolls_to_it(read, some, table):
 
     reader = read(some, "#q=shfl&feature=redux")
     assert (reader.focused(), reader.detail.is_visible()) == ("redux", False)
-    reader = read(some, "#feature=gone&toolkit=1.0")
-    assert reader.page.get_by_role("status").inner_text() == "This report does not have gone."
 
 
 @pytest.mark.slow
@@ -171,14 +163,16 @@ def test_the_keyboard_alone_reaches_a_cell_and_comes_back(read, some):
     reader.press("/", *"redux", "ArrowDown")
     assert reader.focused() == "redux"
     reader.press("Enter", "ArrowDown", "Space", "ArrowDown", "End")
-    assert reader.focused() == "sm_90a: supported from PTX 8.0, claimed"
+    assert (
+        reader.focused() == "sm_90a: supported from PTX 8.0 (CUDA 12.0 or later), native, claimed"
+    )
     reader.press("ArrowLeft", "Enter")
     assert reader.detail.get_by_role("heading").first.inner_text() == "redux.sync.add.u32 on sm_90"
     reader.press("Tab")
-    assert reader.focused() == "Link"
+    assert reader.focused() == "Copy link"
     reader.press("Escape")
     assert not reader.detail.is_visible()
-    assert reader.focused() == "sm_90: supported from PTX 7.8, claimed"
+    assert reader.focused() == "sm_90: supported from PTX 7.8 (CUDA 11.8 or later), native, claimed"
     reader.press("Control+Home")
     assert reader.focused() == "redux"
 
@@ -189,8 +183,8 @@ def test_the_options_of_matrix_narrow_the_page(cli, read, tmp_path):
     reader = read(path, "#evidence=emulated")
     assert reader.matrix() == {
         "fp8-mma": {
-            "sm_89": "supported from PTX 8.4, claimed",
-            "sm_90a": "supported from PTX 8.4, emulated, claimed",
+            "sm_89": "supported from PTX 8.4 (CUDA 12.4 or later), native, claimed",
+            "sm_90a": "supported from PTX 8.4 (CUDA 12.4 or later), emulated, claimed",
         }
     }
     assert reader.page.locator("[name=toolkit] option").all_text_contents() == ["CUDA 12.9"]
@@ -201,8 +195,8 @@ def test_an_undefined_form_is_marked(cli, read, tmp_path):
     cli("matrix", f"{start}.add.?64", "--target=90", "--html", path)
     reader = read(path, "#q=64")
     assert [reader.says(f"{start}.add.{name}", "sm_90", "form") for name in ("u64", "s64")] == [
-        "supported from PTX 8.1, claimed",
-        "supported from PTX 8.1, undefined, claimed",
+        "supported from PTX 8.1 (CUDA 12.1 or later), claimed",
+        "supported from PTX 8.1 (CUDA 12.8 or later), undefined, claimed",
     ]
     assert reader.page.locator("#rows .undefined").count() == 1
 

@@ -1,18 +1,20 @@
 """What the table says of the page's rows, with each toolkit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import compress
 from operator import or_
 
 from packaging.version import Version
 
+from capmatrix.model.feature import Feature
 from capmatrix.model.form import Form
 from capmatrix.model.operand import resolve
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.rule import holds
 from capmatrix.model.target import Target
-from capmatrix.model.toolkit import Toolkit
+from capmatrix.model.toolkit import Quirk, Toolkit
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion, Release
 from capmatrix.report.page.data import (
@@ -24,7 +26,8 @@ from capmatrix.report.page.data import (
     Profile,
     View,
 )
-from capmatrix.report.page.outline import Outline
+from capmatrix.report.page.kinds import FormKinds
+from capmatrix.report.page.outline import RowTree
 from capmatrix.results.schema import ToolkitInfo
 from capmatrix.table.table import Table
 
@@ -42,7 +45,8 @@ class ToolkitView:
     def page_view(self, targets: Sequence[Target | None]) -> View:
         built = (self.builds.versions(target) if target else [] for target in targets)
         newest = [str(versions[-1]) if versions else None for versions in built]
-        return View(self.name, self.label, list(self.toolkits), newest)
+        release = str(self.release) if self.release else None
+        return View(self.name, self.label, release, list(self.toolkits), newest)
 
 
 def table_views(table: Table, only: Toolkit | None) -> list[ToolkitView]:
@@ -73,38 +77,49 @@ def results_views(table: Table, toolkits: Sequence[ToolkitInfo]) -> list[Toolkit
     ]
 
 
-def page_claims(
-    outline: Outline, views: Sequence[ToolkitView], targets: Sequence[Target | None]
-) -> PageClaims:
-    """`targets` has None for a column that the table lacks."""
-    pools = _Pools(views, targets)
-    of_forms = [pools.profile(form) for form in outline.forms]
-    of_forms += [0] * (len(outline.ids) - len(of_forms))
-    of_features = [
-        tuple(pools.display(feature.claim(view.release), view) for view in views)
-        for feature, _ in outline.features.values()
-    ]
-    return pools.claims(of_forms, of_features)
+@dataclass(frozen=True, eq=False)
+class _Eras:
+    """The releases, grouped by which of some quirks they have. None stands for having none."""
+
+    firsts: Sequence[Release | None]
+    like: Mapping[Release | None, Release | None]
+    """For each release, the first of its group."""
 
 
-class _Pools:
+class ClaimPools:
     """Works out each claim and lowering once, because thousands of forms share a few of them."""
 
-    def __init__(self, views: Sequence[ToolkitView], targets: Sequence[Target | None]) -> None:
-        self._views, self._targets = views, targets
+    def __init__(
+        self, table: Table, views: Sequence[ToolkitView], targets: Sequence[Target | None]
+    ) -> None:
+        """`targets` has None for a column that the table lacks."""
+        self._toolkits, self._views, self._targets = table.toolkits, views, targets
+        self._release_sets: Pool[PoolIndices] = Pool(())
+        self._release_rows: Pool[PoolIndices] = Pool()
         self._versions: Pool[tuple[PtxVersion, ...]] = Pool(())
         self._displays: Pool[ClaimDisplay] = Pool()
         self._becomes: Pool[LoweringText | None] = Pool(None)
         self._lowerings: Pool[PoolIndices] = Pool()
         self._profiles: Pool[Profile | None] = Pool(None)
-        self._displays_of: dict[object, PoolIndices] = {}
+        self._profile_of: dict[object, int] = {}
         self._lowerings_of: dict[object, PoolIndices] = {}
-        self.display = cache(self._add_display)
+        self.kinds = cache(FormKinds)
+        self._eras = cache(self._eras_of)
+        self._in_every_view = cache(self._displays_and_releases)
+        self._display = cache(self._add_display)
+        self._releases = cache(self._add_releases)
         self._by_column = cache(self._versions_by_column)
+        self._columns_with = cache(self._columns_having)
         self._requirement_text = cache(str)
 
-    def claims(self, of_forms: list[int], of_features: list[PoolIndices]) -> PageClaims:
+    def claims(self, rows: RowTree) -> PageClaims:
+        of_forms = list(map(self.profile, rows.forms))
+        of_forms += [0] * (len(rows.outline.ids) - len(of_forms))
+        of_features = [self._add_profile(feature) for feature, _ in rows.features.values()]
         return PageClaims(
+            list(map(str, self._toolkits)),
+            self._release_sets.values(),
+            self._release_rows.values(),
             [tuple(map(str, versions)) for versions in self._versions.values()],
             self._displays.values(),
             self._becomes.values(),
@@ -115,21 +130,50 @@ class _Pools:
         )
 
     def profile(self, form: Form) -> int:
-        return self._profiles.add(
-            Profile(self._displays_by_view(form), self._lowerings_by_view(form))
-        )
+        entry = form.instruction
+        has_kind = form.is_legal and not (entry.departures or form.immediates)
+        key = (entry, self.kinds(entry).of(form.values)) if has_kind else form
+        if key not in self._profile_of:
+            self._profile_of[key] = self._add_profile(form, self._lowerings_by_view(form))
+        return self._profile_of[key]
 
-    def _displays_by_view(self, form: Form) -> PoolIndices:
-        # Only a quirk makes a claim depend on the release.
-        key: object
-        if form.amendments:
-            key = tuple(form.claim(view.release) for view in self._views)
-        else:
-            key = form.claim()
-        if key not in self._displays_of:
-            indices = (self.display(form.claim(view.release), view) for view in self._views)
-            self._displays_of[key] = tuple(indices)
-        return self._displays_of[key]
+    def _add_profile(self, subject: Form | Feature, lowerings: PoolIndices = ()) -> int:
+        forms = [subject] if isinstance(subject, Form) else subject.core
+        eras = self._eras(frozenset(it.quirk for form in forms for it in form.amendments))
+        claims = tuple(map(subject.claim, eras.firsts))
+        return self._profiles.add(Profile(*self._in_every_view(eras, claims), lowerings))
+
+    def _eras_of(self, quirks: frozenset[Quirk]) -> _Eras:
+        """Only a quirk makes a claim depend on the release."""
+        firsts: dict[frozenset[Quirk], Release | None] = {frozenset(): None}
+        releases = [*self._toolkits, *(view.release for view in self._views if view.release)]
+        like: dict[Release | None, Release | None] = {None: None}
+        for release in releases:
+            applying = frozenset(quirk for quirk in quirks if release in quirk.toolkits)
+            like[release] = firsts.setdefault(applying, release)
+        return _Eras(list(firsts.values()), like)
+
+    def _displays_and_releases(
+        self, eras: _Eras, claims: tuple[Claim, ...]
+    ) -> tuple[PoolIndices, int]:
+        by_first = dict(zip(eras.firsts, claims, strict=True))
+        displays = (self._display(by_first[eras.like[view.release]], view) for view in self._views)
+        requirements = (by_first[eras.like[release]].requirement for release in self._toolkits)
+        return tuple(displays), self._releases(tuple(requirements))
+
+    def _add_releases(self, requirements: Sequence[Requirement]) -> int:
+        """By column, the releases that build it. `requirements` has one for each release."""
+        having = [
+            self._columns_with(requirement & toolkit.builds)
+            for requirement, toolkit in zip(requirements, self._toolkits.values(), strict=True)
+        ]
+        places = range(len(having))
+        sets = (tuple(compress(places, column)) for column in zip(*having, strict=True))
+        return self._release_rows.add(tuple(map(self._release_sets.add, sets)))
+
+    def _columns_having(self, supported: Requirement) -> list[bool]:
+        having = set(supported.targets)
+        return [target in having for target in self._targets]
 
     def _add_display(self, claim: Claim, view: ToolkitView) -> int:
         supported = claim.requirement & view.builds

@@ -8,23 +8,36 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from capmatrix.report.page.data import PageData
+from capmatrix.report.page.data import RunData, TableData
 from capmatrix.report.words import readable_time
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("data.js", "cells.js", "rows.js", "grid.js", "nights.js", "detail.js", "main.js")
+_STYLES = ("base", "findings", "controls", "grid", "cells", "detail")
+_SCRIPTS = (
+    *("dom", "data", "cells", "wording", "rows"),
+    *("gpus", "syntax", "opcodes", "paste", "readings", "matches", "search"),
+    *("sections", "filter", "tree"),
+    *("heads", "building", "lines", "grid", "nights", "detail"),
+    *("address", "controls", "main"),
+)
 """The scripts share one scope, and each uses only the ones before it."""
 
 
-def document(data: PageData, **context: object) -> str:
+def packed(data: TableData | RunData) -> str:
+    return b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode()
+
+
+def document(table_data: str, run_data: RunData, **context: object) -> str:
+    """`table_data` is already packed."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["readable_time"] = readable_time
-    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return environment.from_string(_asset("page.html")).render(
-        data=b64encode(gzip.compress(msgspec.json.encode(data), 6, mtime=0)).decode(),
-        has_cells=bool(data.forms and data.columns),
+        table_data=table_data,
+        run_data=packed(run_data),
         style=style,
         script=script,
         # Even if some text were not escaped, the browser would not run it or fetch anything.

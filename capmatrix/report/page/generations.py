@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from capmatrix.model.gpu import capability
-from capmatrix.model.target import Target
+from capmatrix.model.target import Target, number_of
 from capmatrix.report.page.data import Column
 from capmatrix.results.order import target_order
+from capmatrix.table.hardware.products import products
 
 
 def columns(targets: Iterable[str], known: Mapping[str, Target]) -> list[Column]:
@@ -23,4 +24,11 @@ def columns(targets: Iterable[str], known: Mapping[str, Target]) -> list[Column]
         generation = by_number.get(number)
         place = generations.index(generation) if generation else len(generations)
         keyed.append((place, number, suffix, name, generation or capability(number)))
-    return [Column(name, generation, name in known) for *_, name, generation in sorted(keyed)]
+    return [_column(name, generation, known) for *_, name, generation in sorted(keyed)]
+
+
+def _column(name: str, generation: str, known: Mapping[str, Target]) -> Column:
+    target = known.get(name)
+    number = number_of((target and target.renamed) or name)
+    examples = list(products().examples.get(number, ()))
+    return Column(name, generation, target is not None, number, examples)

@@ -15,7 +15,7 @@ _LONGEST_NAME = 300
 # A bare number from here on is a product, such as 970, and not compute capability 97.0.
 _FIRST_MODEL_NUMBER = 300
 # People mix up GT, GTX and RTX. Before Pascal, a wrong series is more often another product.
-_FIRST_WITH_ANY_SERIES = 60
+FIRST_WITH_ANY_SERIES = 60
 
 _DECORATION = re.compile(r"^gpu ?\d+:|\(uuid: [^()]*\)|^\d{1,3} ?[x×](?!\d)|[®™]|\((?:r|tm)\)")
 _GLUED = re.compile(
@@ -27,6 +27,15 @@ _SHORT_SUFFIX = re.compile(r"(\d\d[5-9]0)[sm]")
 _LSPCI = re.compile(r"\b([a-z]{2}\d\d[\db])\w{0,4}(?: / \S{1,20})? \[")
 _STATED = re.compile(r"\b(?:capability|cc)(?: \(cc\))?:? (?:sm_)?(\d{1,2}\.?\d)\b")
 _HOW_TO_ASK = "`nvidia-smi --query-gpu=compute_cap --format=csv` prints it"
+
+NAME_PATTERNS = {
+    "decoration": _DECORATION,
+    "glued": _GLUED,
+    "short_suffix": _SHORT_SUFFIX,
+    "lspci": _LSPCI,
+    "stated": _STATED,
+}
+"""The page's scripts read names with these too, so they must also be valid in JavaScript."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,8 @@ class Products:
     chips: Mapping[str, int]
     """Compute capabilities by the chip's name, in lower case."""
     words: Mapping[str, re.Pattern[str]]
+    examples: Mapping[int, Sequence[str]]
+    """The best-known names of each compute capability."""
 
     def find(self, name: str) -> list[Product]:
         """The products that a name may mean. The whole name must be known."""
@@ -80,7 +91,7 @@ class Products:
             p for n, p in fitting if (n.series, n.qualifiers) == (asked.series, asked.qualifiers)
         ]
         shortened = [p for n, p in fitting if asked.series <= n.series]
-        mistaken = [p for _, p in fitting if p.number >= _FIRST_WITH_ANY_SERIES]
+        mistaken = [p for _, p in fitting if p.number >= FIRST_WITH_ANY_SERIES]
         return exact or shortened or mistaken
 
     @cached_property
@@ -111,6 +122,7 @@ def products() -> Products:
         tuple(Product(name, _number(key)) for key, names in data["gpus"].items() for name in names),
         {name.lower(): _number(key) for key, names in data["chips"].items() for name in names},
         {kind: re.compile(rf"\b(?:{'|'.join(words)})\b") for kind, words in data["words"].items()},
+        {_number(key): names for key, names in data["examples"].items()},
     )
 
 

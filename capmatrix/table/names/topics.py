@@ -1,7 +1,7 @@
-"""Topics such as `fp8`, and what a GPU has in place of a feature that it lacks."""
+"""Topics such as `fp8`, groups of features, and what a GPU has in place of one that it lacks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +23,11 @@ class TopicEntry(msgspec.Struct, forbid_unknown_fields=True):
     aliases: list[str] = []
 
 
+class Group(msgspec.Struct, forbid_unknown_fields=True):
+    families: list[str]
+    features: list[str] = []
+
+
 class Alternatives(msgspec.Struct, forbid_unknown_fields=True):
     missing: list[str]
     instead: list[str]
@@ -31,6 +36,7 @@ class Alternatives(msgspec.Struct, forbid_unknown_fields=True):
 class Vocabulary(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
     not_completed_by: list[str]
     topics: dict[str, TopicEntry]
+    groups: dict[str, Group]
     alternatives: dict[str, Alternatives]
 
 
@@ -45,6 +51,25 @@ def topic_named(table: "Table", word: str) -> Topic | None:
         if word in (name, *entry.aliases) and (features := _features(table, entry.features)):
             return Topic(name, entry.summary, tuple(features))
     return None
+
+
+def grouped_features(features: Iterable[Feature]) -> dict[str, list[Feature]]:
+    """The features under their headings, both in the order in which the page shows them."""
+    groups = vocabulary().groups
+    families = [family for group in groups.values() for family in group.families]
+    by_family = {family: title for title, group in groups.items() for family in group.families}
+    by_name = {name: title for title, group in groups.items() for name in group.features}
+
+    def place(feature: Feature) -> tuple[bool, int]:
+        family = feature.core[0].instruction.family
+        return feature.name in by_name, families.index(family) if family in families else 0
+
+    found: dict[str, list[Feature]] = {title: [] for title in groups}
+    for feature in sorted(features, key=place):
+        family = feature.core[0].instruction.family
+        title = by_name.get(feature.name) or by_family.get(family, family)
+        found.setdefault(title, []).append(feature)
+    return {title: members for title, members in found.items() if members}
 
 
 def alternatives_to_feature(table: "Table", feature: Feature) -> list[Feature]:

@@ -19,7 +19,8 @@ class View {
     this.notes = observations.notes.filter(
       (note) => note.toolkit === null || this.toolkits.includes(note.toolkit),
     );
-    this.bits = new Uint8Array(data.forms.length * columns.length);
+    this.bits = new Uint8Array(listedForms.length * columns.length);
+    this.contradicted = new Set();
     for (const toolkit of this.toolkits) this.#addEvidence(observations.of_forms[toolkit] ?? []);
     for (const note of this.notes) if (note.topic === "contradicted") this.#contradict(note);
   }
@@ -36,7 +37,13 @@ class View {
     if (!columnOf.has(target)) return;
     for (const form of formsOfSet(forms)) {
       this.bits[form * columns.length + columnOf.get(target)] |= BITS.contradicted;
+      this.contradicted.add(form);
     }
+  }
+
+  // Nothing is known of a target that the table lacks, so it counts as built.
+  builds(column) {
+    return Boolean(this.newest[column]) || !columns[column].known;
   }
 
   has(form, column, kind) {
@@ -49,7 +56,7 @@ class View {
   }
 
   claimOfFeature(row) {
-    return claims.displays[claims.of_features[row.feature][this.index]];
+    return claims.displays[claims.profiles[claims.of_features[row.feature]].displays[this.index]];
   }
 
   versions(form, column) {
@@ -96,16 +103,28 @@ class View {
     return works ? [row.typical] : basis;
   }
 
+  // The PTX versions and the quality of a row that is supported, or else undefined.
+  verdict(row, column, basis = this.basis(row, column)) {
+    const versions = this.#versionsOf(row, basis, column);
+    if (!versions.length) return undefined;
+    const forms = this.qualityForms(row, basis, column);
+    const qualities = forms.map((form) => this.quality(form, column));
+    return {
+      first: versions[0],
+      last: versions.at(-1) === this.newest[column] ? undefined : versions.at(-1),
+      quality: QUALITIES.findLast((quality) => qualities.includes(quality)),
+    };
+  }
+
   cell(row, column) {
     const basis = this.basis(row, column);
-    const versions = this.#versionsOf(row, basis, column);
-    const cell = versions.length
-      ? this.#supported(row, basis, column, versions)
+    const verdict = this.verdict(row, column, basis);
+    const cell = verdict
+      ? this.#supported(row, basis, column, verdict)
       : this.#unsupported(basis, column);
-    if (row.forms.some((form) => this.has(form, column, "contradicted"))) {
-      cell.evidence = "contradicted";
-    }
-    return cell;
+    const isContradicted = (form) => this.has(form, column, "contradicted");
+    if (this.contradicted.size && row.forms.some(isContradicted)) cell.evidence = "contradicted";
+    return { ...cell, releases: releasesOf(row, column) };
   }
 
   #versionsOf(row, basis, column) {
@@ -114,15 +133,11 @@ class View {
     return lists.size === 1 ? [...lists][0] : [...new Set([...lists].flat())].sort(byVersion);
   }
 
-  #supported(row, basis, column, versions) {
-    const last = versions.at(-1);
-    const forms = this.qualityForms(row, basis, column);
-    const qualities = forms.map((form) => this.quality(form, column));
+  #supported(row, basis, column, verdict) {
+    const last = verdict.last ?? this.newest[column];
     return {
-      support: this.missing(row, column, last).length ? "partial" : "supported",
-      first: versions[0],
-      last: last === this.newest[column] ? undefined : last,
-      quality: QUALITIES.findLast((quality) => qualities.includes(quality)),
+      ...verdict,
+      support: this.missing(row.unlike, column, last).length ? "partial" : "supported",
       isUndefined: basis.every((form) => this.claim(form)?.is_undefined),
       evidence: this.#weakest(basis, column),
     };
@@ -140,30 +155,26 @@ class View {
     return STRENGTH.find((kind) => kinds.includes(kind)) ?? "claimed";
   }
 
-  // The forms that make a row partial at a version.
-  missing(row, column, version) {
-    const lacks = memoized(
-      (claim) => claim?.expected && !claims.versions[claim.versions[column]].includes(version),
-    );
-    return row.forms.filter((form) => lacks(this.claim(form)));
+  // Those of the forms that make their row partial at a version.
+  missing(forms, column, version) {
+    const lacks = (claim) =>
+      claim?.expected && !claims.versions[claim.versions[column]].includes(version);
+    return forms.filter((form) => lacks(this.claim(form)));
   }
 }
 
 const viewAt = memoized((index) => new View(index));
 
-function isSupported(cell) {
-  return cell.first !== undefined;
+// The CUDA releases that build a feature's core, or else any of the row's forms.
+function releasesOf(row, column) {
+  const profiles = row.core
+    ? [claims.of_features[row.feature]]
+    : row.unlike.map((form) => claims.of_forms[form]).filter(Boolean);
+  const sets = profiles.map((it) => claims.release_rows[claims.profiles[it].releases][column]);
+  const having = new Set(distinct(sets).flatMap((set) => claims.release_sets[set]));
+  return claims.releases.filter((_, index) => having.has(index));
 }
 
-function cellWords(cell) {
-  const range = cell.last ? `at PTX ${cell.first} to ${cell.last}` : `from PTX ${cell.first}`;
-  const support = {
-    supported: `supported ${range}`,
-    partial: `partly supported ${range}`,
-    unsupported: "unsupported",
-    unknown: "not in the table",
-  }[cell.support];
-  const isBlank = cell.support === "unknown" && cell.evidence === "claimed";
-  const quality = cell.isUndefined ? "undefined" : cell.quality !== "native" && cell.quality;
-  return [support, quality, isBlank ? "no evidence" : cell.evidence].filter(Boolean).join(", ");
+function isSupported(cell) {
+  return cell.first !== undefined;
 }

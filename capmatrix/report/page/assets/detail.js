@@ -1,52 +1,54 @@
-// The panel that shows a cell's requirement, evidence, machines and diagnostics.
+// The panel of a cell: how to use it, its requirement, evidence, machines and diagnostics.
 
 const NOTES_SHOWN = 12;
 const GAPS_SHOWN = 3;
 const TOPICS = ["contradicted", "warning", "executed", "observed", "not assembled", "not executed"];
 
-function factList(facts) {
-  const items = facts
-    .filter(([, ...content]) => content[0])
-    .flatMap(([label, ...content]) => [element("dt", {}, label), element("dd", {}, ...content)]);
-  return element("dl", {}, ...items);
-}
-
 class Detail {
   // `linkTo` gives the address of a row's cell.
-  constructor(view, row, column, linkTo) {
-    Object.assign(this, { view, row, column, linkTo });
+  constructor({ view, gpus }, row, column, linkTo, close) {
+    Object.assign(this, { view, gpus, row, column, linkTo, close });
     this.target = columns[column].target;
     this.cell = view.cell(row, column);
     this.basis = view.basis(row, column);
   }
 
   elements() {
-    const { row, cell } = this;
-    const part = (title, content) => element("section", {}, element("h3", {}, title), content);
-    const notes = this.#notes();
-    const nights = nightsOfCell(row.forms, this.target, this.view);
-    const heading = element(
-      "header",
-      {},
-      element("span", { class: cellClasses(cell), "aria-hidden": true }, cell.first),
-      element("h2", { id: "detail-title" }, element("code", {}, row.name), ` on ${this.target}`),
-      element("p", {}, cellWords(cell)),
-      element("a", { href: this.linkTo(row, this.target) }, "Link"),
-      element("button", { type: "button" }, "Close"),
-    );
+    const { view, row, column, cell } = this;
+    const part = (title, content) =>
+      content.childElementCount && element("section", {}, element("h3", {}, title), content);
+    const nights = nightsOfCell(row.forms, this.target, view);
     const parts = [
+      isSupported(cell) && part("To use it", factList(usageFacts(view, row, column, cell))),
+      cell.support === "unsupported" &&
+        part("What would work", factList(remedyFacts(view, row, column, cell, this.linkTo))),
       part("The table", factList(this.#claims())),
-      this.view.toolkits.length && part("Evidence", factList(this.#evidence())),
-      nights.length && part(`The last ${counted(dates.length, "night")}`, factList(nights)),
-      notes.length && part("Diagnostics and notes", element("ul", { class: "notes" }, ...notes)),
+      view.toolkits.length && part("Evidence", factList(this.#evidence())),
+      part(`The last ${counted(dates.length, "night")}`, factList(nights)),
+      part("Diagnostics and notes", element("ul", { class: "notes" }, ...this.#notes())),
     ];
     if (cell.evidence === "contradicted") parts.unshift(parts.pop());
-    return [heading, element("div", { class: "parts" }, ...parts)];
+    return [...this.#header(), element("div", { class: "parts" }, ...parts)];
+  }
+
+  #header() {
+    const { row, cell, target } = this;
+    const close = element("button", { type: "button" }, "Close");
+    close.addEventListener("click", this.close);
+    const address = () => new URL(this.linkTo(row, target), location.href).href;
+    const names = inWords(productNames(columns[this.column], this.gpus));
+    const title = element("h2", { id: "detail-title" }, code(row.name), ` on ${target}`);
+    const mark = element("span", { class: cellClasses(cell), "aria-hidden": true });
+    const gpus = names && element("span", { class: "muted" }, ` · a target of the ${names}`);
+    return [
+      element("header", {}, title, element("div", {}, copyButton("Copy link", address), close)),
+      element("p", { class: "verdict" }, mark, element("span", {}, cellWords(cell), gpus)),
+    ];
   }
 
   #formLink(form) {
     const link = this.linkTo(this.row, this.target, data.forms[form]);
-    return element("a", { href: link }, element("code", {}, ...breakable(data.forms[form])));
+    return element("a", { href: link }, code(data.forms[form]));
   }
 
   #examples(forms) {
@@ -61,14 +63,31 @@ class Detail {
     const needs = [...new Set(stated.map((claim) => claim?.requirement))];
     const others = needs.length > 1 && ` (its forms have ${needs.length} requirements)`;
     return [
-      row.core ? ["Feature", row.summary] : ["Syntax", syntax && element("code", {}, syntax)],
+      row.kind === "feature" ? ["Feature", row.summary] : ["Syntax", syntax && code(syntax)],
+      ["Forms", ...this.#scope()],
       ["Needs", needs[0] ?? "the table lacks it", others],
       ["Target", !view.newest[column] && `not built with this choice of toolkit (${view.label})`],
-      ...(row.kind === "instruction" ? [] : (stated[0]?.remarks ?? [])),
+      ...(stated.length > 1 ? [] : (stated[0]?.remarks ?? [])),
       ["Becomes", ...this.#lowering()],
       ["Core", ...(row.core ? this.#examples(row.core) : [])],
       ...this.#gaps(),
       ["Manual", manual && element("a", { href: manual, rel: "noreferrer" }, "PTX ISA")],
+    ];
+  }
+
+  // Which forms the cell is about, where that is not plain from the row's name.
+  #scope() {
+    const { kind, core, forms, total } = this.row;
+    if (kind === "form") {
+      return [
+        !isListed(forms[0]) &&
+          "this one is legal, but it is not among the forms that this page lists. The verdict follows from the table's rules",
+      ];
+    }
+    if (core || (kind === "instruction" && forms.length === total)) return [];
+    return [
+      `${forms.length.toLocaleString("en")} of its ${counted(total, "form")}: `,
+      ...this.#examples(forms),
     ];
   }
 
@@ -86,7 +105,7 @@ class Detail {
   #gaps() {
     const { view, row, column, cell } = this;
     if (!isSupported(cell)) return [];
-    const missing = view.missing(row, column, cell.last ?? view.newest[column]);
+    const missing = view.missing(row.forms, column, cell.last ?? view.newest[column]);
     const gaps = [...grouped(missing, (form) => view.claim(form).requirement)];
     const rest = gaps.slice(GAPS_SHOWN).flatMap(([, forms]) => forms);
     return [
@@ -177,7 +196,7 @@ class Detail {
       { "data-topic": topic },
       element("p", {}, title, source),
       this.row.kind !== "form" && element("p", { class: "muted" }, ...this.#examples(forms)),
-      lines.length && element("pre", {}, lines.join("\n")),
+      lines.length && element("pre", { tabindex: 0 }, lines.join("\n")),
     );
   }
 }

@@ -1,16 +1,21 @@
 // The grid in the document, and how the keyboard moves in it.
 
 const PAGE_ROWS = 15;
+const EDGE_PIXELS = 10;
+const MOST_WIDE_COLUMNS = 6;
 
-function cellClasses({ support, evidence, quality, isUndefined }) {
-  const look = { emulated: " emulated", "advised against": " advised" }[quality] ?? "";
-  return `cell ${support} ${evidence}${isUndefined ? " undefined" : look}`;
-}
-
-function cellText({ support, first, last }) {
-  if (support === "unknown") return "?";
-  if (!last) return first ?? "";
-  return last === first ? `${first}\nonly` : `${first}\n–${last}`;
+// The head and the rows each scroll sideways by themselves. So the document is never wider than a
+// phone's screen, and the head can still stick to its top.
+function scrollTogether(...boxes) {
+  const seen = new Map();
+  for (const [box, other] of [boxes, boxes.toReversed()]) {
+    box.addEventListener("scroll", () => {
+      // Answering the echo of a scroll would stop a swipe short.
+      if (seen.get(box) === box.scrollLeft) return;
+      other.scrollLeft = box.scrollLeft;
+      for (const it of boxes) seen.set(it, it.scrollLeft);
+    });
+  }
 }
 
 class Grid {
@@ -32,27 +37,60 @@ class Grid {
     this.linkTo = linkTo;
     this.body.addEventListener("focusin", ({ target }) => this.#setTabStop(target));
     this.body.addEventListener("mouseover", ({ target }) => this.#addTooltip(target));
+    scrollTogether(this.head, this.body);
     window.addEventListener("beforeprint", () => {
       for (const line of this.#unfilled.keys()) this.#fill(line);
     });
   }
 
   show(tree) {
-    const { shown, comparing } = tree.filter;
+    const { shown, search } = tree.filter;
+    const [before, left] = [this.tree?.filter.shown, this.head.scrollLeft];
     this.tree = tree;
     this.#elements.clear();
     this.#unfilled.clear();
     this.#observer.disconnect();
-    this.root.classList.toggle("comparing", comparing);
+    this.isWide = shown.length <= MOST_WIDE_COLUMNS;
+    this.root.classList.toggle("wide", this.isWide);
     this.root.style.setProperty("--columns", shown.length);
-    this.starts = new Set(
-      shown.filter(
-        (column, i) => i && columns[column].generation !== columns[shown[i - 1]].generation,
-      ),
-    );
-    this.head.replaceChildren(...this.#headings(shown));
+    this.starts = new Set(runsOfGpus(shown).map(([first]) => first));
+    this.head.replaceChildren(...columnHeads(tree.filter, this.isWide));
     this.body.replaceChildren();
     this.update();
+    document.documentElement.style.scrollPaddingTop = `${this.head.offsetHeight + 4}px`;
+    this.#scrollTo(before?.join() === shown.join() ? left : this.#startingOffset());
+    this.scrollToColumn(columnOf.get(search.refusedOn));
+  }
+
+  // Targets that the newest CUDA release no longer builds start out of sight, if room is short.
+  #startingOffset() {
+    const { shown } = this.tree.filter;
+    const isCurrent = (column) => claims.releases.at(-1) in (data.building[column]?.drivers ?? {});
+    const offsets = shown.slice(0, shown.findIndex(isCurrent) + 1).map((it) => this.#offsetOf(it));
+    return offsets.findLast((it) => it <= this.head.scrollWidth - this.head.clientWidth) ?? 0;
+  }
+
+  #scrollTo(left) {
+    this.head.scrollLeft = this.body.scrollLeft = left;
+  }
+
+  #headOf(column) {
+    const index = this.tree.filter.shown.indexOf(column);
+    return index < 0 ? undefined : this.head.lastChild.children[index + 1];
+  }
+
+  // How far to scroll for a column to be the first after the names.
+  #offsetOf(column) {
+    const head = this.#headOf(column);
+    return head ? head.offsetLeft - this.head.lastChild.firstChild.offsetWidth : 0;
+  }
+
+  // Scroll sideways no further than it takes to show a column.
+  scrollToColumn(column) {
+    const head = this.#headOf(column);
+    if (!head) return;
+    const least = head.offsetLeft + head.offsetWidth + EDGE_PIXELS - this.head.clientWidth;
+    this.#scrollTo(Math.min(Math.max(this.head.scrollLeft, least), this.#offsetOf(column)));
   }
 
   // Lines that stay are not touched, so that the focus and the scroll position stay too.
@@ -65,6 +103,7 @@ class Grid {
       if (line === next) next = next.nextSibling;
       else this.body.insertBefore(line, next);
     }
+    this.root.hidden = !wanted.length;
     this.#fillScreen(wanted);
     if (!this.#tabStop?.isConnected) this.#setTabStop(this.body.querySelector("[tabindex]"));
   }
@@ -83,23 +122,25 @@ class Grid {
     return index < 0 ? line?.querySelector("[tabindex]") : line?.children[index + 1];
   }
 
-  select(row, column) {
+  // A column's head can be marked without a cell, as for the target that an error names.
+  select(row, column, hasCell) {
     for (const selected of this.root.querySelectorAll("[aria-selected]")) {
       selected.removeAttribute("aria-selected");
     }
-    if (!row) return;
-    this.#elements.get(row)?.setAttribute("aria-selected", true);
-    if (!this.tree.filter.shown.includes(column)) return;
-    this.at(row, column)?.setAttribute("aria-selected", true);
-    this.head.lastChild.children[this.tree.filter.shown.indexOf(column) + 1].ariaSelected = true;
+    const head = this.#headOf(column);
+    const cell = head && hasCell ? this.at(row, column) : undefined;
+    for (const node of [this.#elements.get(row), head, cell]) {
+      node?.setAttribute("aria-selected", true);
+    }
   }
 
   focus(target = this.#tabStop) {
-    target?.focus({ preventScroll: true });
-    // Row names are always on the screen, so focusing one must not scroll the grid sideways.
-    const { scrollX } = window;
-    target?.scrollIntoView({ block: "nearest", inline: "nearest" });
-    if (!target?.matches(".cell")) window.scroll({ left: scrollX });
+    if (!target) return;
+    const { scrollLeft } = this.body;
+    target.focus({ preventScroll: true });
+    target.scrollIntoView({ block: "nearest" });
+    this.#scrollTo(scrollLeft);
+    this.scrollToColumn(this.placeOf(target).column);
   }
 
   // Move the focus as the key asks. Returns false if it is not a navigation key.
@@ -137,9 +178,11 @@ class Grid {
     if (!row) return line;
     this.#unfilled.delete(line);
     this.#observer.unobserve(line);
-    line.append(...this.tree.filter.shown.map((column) => this.#cell(row, column)));
-    const summary = { role: "gridcell", class: "summary" };
-    if (row.summary) line.append(element("div", summary, row.summary));
+    const { filter } = this.tree;
+    for (const column of filter.shown) {
+      const cell = line.appendChild(cellElement(filter, row, column, this.isWide));
+      if (this.starts.has(column)) cell.classList.add("starts");
+    }
     return line;
   }
 
@@ -151,80 +194,27 @@ class Grid {
   }
 
   #addTooltip(target) {
-    if (target.matches(".cell")) target.title = target.getAttribute("aria-label");
-  }
-
-  #headings(shown) {
-    const generations = [...grouped(shown, (column) => columns[column].generation)].map(
-      ([name, members]) => {
-        const attributes = { role: "columnheader", "aria-colspan": members.length, title: name };
-        const heading = element("div", attributes, name);
-        heading.style.gridColumn = `span ${members.length}`;
-        return heading;
-      },
-    );
-    const targets = shown.map((column) => {
-      const { target } = columns[column];
-      const attributes = { role: "columnheader", "aria-label": target };
-      return element("div", attributes, this.tree.filter.comparing ? target : target.slice(3));
-    });
-    const prefix = this.tree.filter.comparing ? "" : "sm_";
-    const corner = (text) => element("div", { role: "columnheader", class: "name" }, text);
-    return [
-      element("div", { role: "row", class: "row generations" }, corner(""), ...generations),
-      element("div", { role: "row", class: "row targets" }, corner(prefix), ...targets),
-    ];
+    const { row, column } = this.placeOf(target);
+    if (column === undefined) return;
+    target.closest(".cell").title ||= cellTooltip(this.tree.filter.view, row, column);
   }
 
   #elementOf(line) {
-    const key = line.row ?? line.title;
-    const node = this.#elements.get(key) ?? this.#make(line);
-    if (key) this.#elements.set(key, node);
-    if (line.row && line.row.kind !== "form") {
-      node.setAttribute("aria-expanded", this.tree.open.has(line.row));
+    const { row, section } = line;
+    const node = this.#elements.get(row ?? section) ?? this.#make(line);
+    if (row ?? section) this.#elements.set(row ?? section, node);
+    if (section?.parts || (row && row.kind !== "form")) {
+      node.setAttribute("aria-expanded", this.tree.open.has(row?.key ?? section.title));
     }
     this.#lines.set(node, line);
     return node;
   }
 
-  #make({ row, title, under, more }) {
-    if (row) return this.#row(row);
-    const button = under && element("button", { tabindex: -1 }, `Show more (${more} left)`);
-    const name = element("div", { role: "rowheader", class: "name" }, button ?? title);
-    return element("div", { role: "row", class: under ? "row more" : "row heading" }, name);
-  }
-
-  #row(row) {
-    const { filter } = this.tree;
-    const left = filter.forms(row).length;
-    const count = left === row.forms.length ? `${left}` : `${left}/${row.forms.length}`;
-    const link = element(
-      "a",
-      { href: this.linkTo(row), tabindex: -1, title: row.summary ?? row.name },
-      element("span", {}, ...breakable(row.name)),
-      row.kind !== "form" && element("small", { title: "forms" }, count),
-    );
-    const attributes = { role: "row", class: `row ${row.kind}`, "aria-level": row.level };
-    const name = element("div", { role: "rowheader", class: "name" }, link);
-    const line = element("div", attributes, name);
+  #make({ row, section, more }) {
+    if (!row) return section ? headingLine(section) : moreLine(more);
+    const line = rowLine(row, this.linkTo(row));
     this.#unfilled.set(line, row);
     this.#observer.observe(line);
     return line;
-  }
-
-  #cell(row, column) {
-    const { view, comparing } = this.tree.filter;
-    const cell = view.cell(row, column);
-    const words = cellWords(cell);
-    const node = document.createElement("div");
-    node.className = cellClasses(cell);
-    node.role = "gridcell";
-    node.tabIndex = -1;
-    node.ariaLabel = `${columns[column].target}: ${words}`;
-    node.textContent = comparing ? words : cellText(cell);
-    if (cell.last) node.classList.add("ends");
-    if (this.starts.has(column)) node.classList.add("starts");
-    if (!this.tree.filter.highlights(row, column)) node.classList.add("faded");
-    return node;
   }
 }

@@ -1,86 +1,45 @@
 // The page keeps its state in the URL. Each action changes the URL, and the page follows it.
 
-const FILTERS = ["q", "toolkit", "evidence", "generation", "a", "b"];
-
-const controls = document.getElementById("controls");
 const panel = document.getElementById("detail");
-const status = document.getElementById("status");
 const clear = document.getElementById("clear");
 
 let filters;
 let selection = {};
 
-function hashOf(state) {
-  const pairs = Object.entries(state).filter(([, value]) => value);
-  return `#${new URLSearchParams(pairs)}`;
-}
-
 function linkTo(row, target, form = row?.address.form) {
   return hashOf({ ...filters, ...row?.address, form, target });
 }
 
+const controls = new Controls();
 const grid = new Grid(linkTo);
 
-function fillControls() {
-  const { toolkit, generation, a, b } = controls.elements;
-  toolkit.append(...data.views.map((view) => new Option(view.label, view.name)));
-  for (const [label, members] of grouped(columns, (column) => column.generation)) {
-    generation.append(new Option(label));
-    for (const select of [a, b]) {
-      const options = members.map((column) => new Option(column.target));
-      select.append(element("optgroup", { label }, ...options));
-    }
-  }
-}
-
-function readControls() {
-  return Object.fromEntries(FILTERS.map((name) => [name, controls.elements[name].value]));
-}
-
-// A value that this page lacks, such as another report's toolkit, falls back to the default.
-function writeControls(state) {
-  for (const name of FILTERS) {
-    const control = controls.elements[name];
-    control.value = state[name] ?? "";
-    if (control.selectedIndex === -1) control.selectedIndex = 0;
-  }
-}
-
-function filterOf({ toolkit, generation, a, b, ...rest }) {
-  const view = viewAt(data.views.findIndex(({ name }) => name === toolkit));
-  if (a && b) return new Filter(view, [columnOf.get(a), columnOf.get(b)], rest, true);
-  const isBuilt = (column) => view.newest[column] || !columns[column].known;
-  const chosen = [...columns.keys()].filter(
-    (column) => (generation || columns[column].generation) === columns[column].generation,
-  );
-  return new Filter(view, chosen.some(isBuilt) ? chosen.filter(isBuilt) : chosen, rest, false);
-}
-
 function applyFilters() {
-  const wanted = readControls();
+  const wanted = controls.read();
   if (filters && FILTERS.every((name) => filters[name] === wanted[name])) return;
   filters = wanted;
-  const tree = new Tree(filterOf(filters));
-  if (grid.tree?.filter.words.join() === tree.filter.words.join()) tree.openLike(grid.tree);
+  const tree = new Tree(new Filter(filters));
+  if (grid.tree?.filter.search === tree.filter.search) tree.openLike(grid.tree);
   grid.show(tree);
-  clear.hidden = !tree.filter.isActive && !filters.generation && !filters.a && !filters.b;
+  document.getElementById("status").textContent = tree.summary;
+  document.getElementById("matrix").dataset.versions = filters.versions;
+  clear.hidden = !["q", "gpu", "evidence", "a", "b"].some((name) => filters[name]);
 }
 
-function describe({ tops, formCount, filter }) {
-  if (!tops.length) return filter.comparing ? "No form differs." : "Nothing matches.";
-  const features = tops.filter((row) => row.kind === "feature").length;
-  const verb = filter.comparing ? " that differ" : filter.isActive ? " that match" : "";
-  return `${counted(features, "feature")}, ${counted(formCount, "form")}${verb}`;
+// `ofLink` are remarks on the link that led here. They go when a control is changed.
+function showRemarks(ofLink = []) {
+  const remarks = [...ofLink, ...grid.tree.filter.remarks];
+  const items = remarks.map(({ tone, content }) => element("li", { class: tone }, ...content));
+  document.getElementById("remarks").replaceChildren(...items);
 }
 
 function select(row, target) {
   const column = row && columnOf.get(target);
   selection = { row, column };
-  grid.select(row, column);
-  status.textContent = describe(grid.tree);
+  grid.select(row, columnOf.get(target ?? grid.tree.filter.search.refusedOn), column !== undefined);
   panel.hidden = column === undefined;
-  const detail = !panel.hidden && new Detail(grid.tree.filter.view, row, column, linkTo);
+  const detail = !panel.hidden && new Detail(grid.tree.filter, row, column, linkTo, closePanel);
   panel.replaceChildren(...(detail ? detail.elements() : []));
+  panel.scrollTop = 0;
   const height = panel.hidden ? 0 : panel.offsetHeight;
   document.body.style.paddingBottom = `${height}px`;
   document.documentElement.style.scrollPaddingBottom = `${height + 8}px`;
@@ -92,35 +51,43 @@ function choose(row, target, method = "pushState") {
 }
 
 function followAddress() {
-  const state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   // A plain anchor, such as #machines, is left to the browser.
-  if (filters && location.hash && !location.hash.includes("=")) return;
-  writeControls(state);
+  const isAnchor = Boolean(document.getElementById(location.hash.slice(1)));
+  if (filters && isAnchor) return;
+  const address = new Address(isAnchor ? "" : location.hash, (name) => controls.choices(name));
+  controls.write(address.filters);
   applyFilters();
-  const row = findRow(state);
+  const row = address.rowAmong(grid.tree.tops);
+  const column = columnOf.get(address.target);
+  if (column !== undefined && !grid.tree.filter.shown.includes(column)) {
+    address.remarks.push(
+      warning(`The link's other choices leave no column for ${address.target}.`),
+    );
+  }
+  showRemarks(address.remarks);
   if (row) grid.tree.reveal(row);
   grid.update();
-  select(row, state.target);
-  const asked = state.form ?? state.instruction ?? state.feature;
-  const lacking = row ? !columnOf.has(state.target) && state.target : asked;
-  if (lacking) status.textContent = `This report does not have ${lacking}.`;
-  if (!row) return;
-  grid.at(row).closest(".row").scrollIntoView({ block: "center" });
-  grid.focus(grid.at(row, selection.column));
+  select(row, address.target);
+  if (!row) return grid.scrollToColumn(column);
+  grid.at(row).closest(".row").scrollIntoView({ block: "center", inline: "nearest" });
+  grid.focus(grid.at(row, column));
+  // Whoever follows a faulty link must see that, wherever its row is.
+  if (address.remarks.length)
+    document.getElementById("remarks").scrollIntoView({ block: "nearest" });
 }
 
 function activate(target) {
-  const { row, column, under } = grid.placeOf(target);
+  const { row, column, section, under } = grid.placeOf(target);
   if (column !== undefined) {
     choose(row, columns[column].target);
-    grid.focus(target);
+    grid.focus(target.closest(".cell"));
   } else if (under && target.matches("button")) {
     const before = target.closest(".row").previousSibling;
     grid.tree.showMore(under);
     grid.update();
     grid.focus(before.nextSibling.querySelector("[tabindex]"));
-  } else if (row) {
-    grid.tree.toggle(row);
+  } else if (row || section?.parts) {
+    grid.tree.toggle(row?.key ?? section.title);
     grid.update();
     choose(row, undefined, "replaceState");
   }
@@ -132,11 +99,15 @@ function closePanel() {
   grid.focus(grid.at(row, column));
 }
 
-function onFilter() {
+// The chosen cell stays open if the new filters still show it.
+function onFilter(method = "replaceState") {
   applyFilters();
-  const { row, column } = selection;
-  const stays = row && grid.at(row);
-  choose(stays ? row : undefined, stays && columns[column]?.target, "replaceState");
+  showRemarks();
+  const { tops, filter } = grid.tree;
+  const same = selection.row && findRow(selection.row.address, tops);
+  const row = same && grid.at(same) ? same : undefined;
+  const stays = row && filter.shown.includes(selection.column);
+  choose(row, stays ? columns[selection.column].target : undefined, method);
 }
 
 function onGridKey(event) {
@@ -147,7 +118,7 @@ function onGridKey(event) {
 }
 
 function onPageKey(event) {
-  const search = controls.elements.q;
+  const search = controls.fields.q;
   if (event.key === "Escape" && !panel.hidden) closePanel();
   else if (event.key === "ArrowDown" && event.target === search) grid.focus();
   else if (event.key === "/" && event.target !== search && !event.ctrlKey && !event.metaKey) {
@@ -164,24 +135,43 @@ function onGridClick(event) {
   activate(event.target);
 }
 
-fillControls();
+function onHeadClick({ target }) {
+  const gpu = target.closest("[data-gpu]")?.dataset.gpu;
+  if (!gpu) return;
+  controls.write({ ...filters, gpu, a: "", b: "" });
+  onFilter("pushState");
+}
+
+function onLinkClick(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const part = document.getElementById(link.hash.slice(1));
+  if (part) {
+    // Following an anchor would replace the filters in the address.
+    event.preventDefault();
+    part.focus({ preventScroll: true });
+    part.scrollIntoView();
+  } else if (link.href === location.href) {
+    // Browsers fire no hashchange event for a link to the current URL.
+    setTimeout(followAddress);
+  }
+}
+
+document.getElementById("oldest").textContent = claims.releases[0];
 followAddress();
 window.addEventListener("hashchange", followAddress);
 document.addEventListener("keydown", onPageKey);
-// Browsers fire no hashchange event for a link to the current URL.
-document.addEventListener("click", ({ target, defaultPrevented }) => {
-  if (!defaultPrevented && target.closest("a")?.href === location.href) setTimeout(followAddress);
-});
-controls.addEventListener("input", onFilter);
-controls.addEventListener("submit", (event) => {
+document.addEventListener("click", onLinkClick);
+controls.form.addEventListener("input", () => onFilter());
+controls.form.addEventListener("submit", (event) => {
   event.preventDefault();
   grid.focus();
 });
 clear.addEventListener("click", () => {
-  writeControls({ toolkit: filters.toolkit });
+  controls.write({ toolkit: filters.toolkit, versions: filters.versions });
   onFilter();
-  controls.elements.q.focus();
+  controls.fields.q.focus();
 });
+grid.head.addEventListener("click", onHeadClick);
 grid.body.addEventListener("click", onGridClick);
 grid.body.addEventListener("keydown", onGridKey);
-panel.addEventListener("click", ({ target }) => target.matches("button") && closePanel());

@@ -1,0 +1,85 @@
+// The part of a cell's panel that says how to use it: the CUDA release, the driver and the flags.
+
+// The drivers for what the first release builds, and for what the chosen toolkit builds.
+function driverFacts(view, cell, column) {
+  if (!isSupported(cell) || cell.last) return [];
+  const releases = distinct([cell.releases[0], view.release]).filter((it) =>
+    cell.releases.includes(it),
+  );
+  return releases.map((release) => ["Driver", driverWords(release, column)]);
+}
+
+function driverWords(release, column) {
+  const { cubin, ptx } = data.building[column].drivers[release];
+  const built = `built with CUDA ${release}`;
+  if (!cubin) return `${built}, it loads on no driver that still has this GPU`;
+  if (cubin === ptx) return `${built}, it needs ${cubin}`;
+  return `${built}, a cubin needs ${cubin}; ${ptx ? `PTX alone needs ${ptx}` : "no driver for this GPU reads its PTX"}`;
+}
+
+function flagFacts(column) {
+  return Object.entries(data.building[column].flags).map(([tool, flags]) => [
+    tool,
+    element("code", { class: "flags" }, flags),
+    copyButton("Copy", () => flags, { class: "small", "aria-label": `Copy the flags for ${tool}` }),
+  ]);
+}
+
+function releaseWords({ releases }, row, column) {
+  const isOldest = releases[0] === claims.releases[0];
+  const firstOf = (form) => releasesOf({ unlike: [form] }, column)[0];
+  const differs = !row.core && distinct(row.unlike.map(firstOf).filter(Boolean)).length > 1;
+  return [
+    element("b", {}, releaseRanges(releases)),
+    isOldest && "; the table knows none older",
+    differs && "; some of its forms came later",
+  ];
+}
+
+function usageFacts(view, row, column, cell) {
+  const toolkit = ["Toolkit", ...(cell.releases.length ? releaseWords(cell, row, column) : [])];
+  if (cell.last) {
+    const words = `only in PTX with .version ${cell.last} or older. nvcc writes a newer one, whatever the flags`;
+    return [toolkit, ["Removed", words]];
+  }
+  return [toolkit, ...driverFacts(view, cell, column), ...flagFacts(column)];
+}
+
+// The columns of a column's GPU. A former name comes last, unless this column has one too.
+function columnsOfSameGpu(column) {
+  const own = [...columns.keys()].filter((it) => columns[it].number === columns[column].number);
+  return sortedBy(own, (it) => [isFormerName(columns[it]) !== isFormerName(columns[column])]);
+}
+
+// The most portable column of a column's GPU on which a row works today, if there is one.
+function ableColumn(view, row, column) {
+  const isCurrent = (verdict) => verdict && !verdict.last;
+  return columnsOfSameGpu(column).find((it) => isCurrent(view.verdict(row, it)));
+}
+
+// For an unsupported cell: another toolkit, another target of the same GPU, or another feature.
+function remedyFacts(view, row, column, cell, linkTo) {
+  const own = columnsOfSameGpu(column);
+  const worksOn = (subject) => ableColumn(view, subject, column);
+  const link = (subject, text) =>
+    element("a", { href: linkTo(subject, columns[worksOn(subject)].target) }, text);
+  const toolkits = [
+    "Toolkit",
+    cell.releases.length && `${releaseRanges(cell.releases)} builds it for this target`,
+  ];
+  const able = worksOn(row);
+  if (able !== undefined) {
+    const target = ["Target", "this GPU can run it; build for ", link(row, columns[able].target)];
+    return [toolkits, target, ...flagFacts(able)];
+  }
+  // That the GPU lacks it can be said only if the page has all of its targets.
+  const isWhole =
+    own.length === everyTarget.filter((it) => it.number === columns[column].number).length;
+  if (!isWhole || own.some((it) => releasesOf(row, it).length)) return [toolkits];
+  const others = (row.core ? row.instead : []).flatMap((name) => featureNamed(name) ?? []);
+  const working = others.filter((other) => worksOn(other) !== undefined);
+  return [
+    ["GPU", "none of its own targets has it, with any toolkit"],
+    ["Instead", ...working.flatMap((other) => [", ", link(other, other.name)]).slice(1)],
+  ];
+}

@@ -1,0 +1,180 @@
+// What the page can say of an opcode, a statement or one of ptxas's errors.
+
+// `exact` are the forms that it spells, and `reshaped` those with other operands. `unlisted` and
+// `listed` have further modifiers.
+function reading(fields) {
+  return { exact: [], reshaped: [], unlisted: [], listed: [], remarks: [], ...fields };
+}
+
+function isDottedOpcode(text) {
+  const words = wordsOf(text);
+  const isOurs = !words[0] || firstWords.has(words[0]);
+  return words.length > 1 && isOurs && /^[\w.:]+(?:\+[\w+=%.:-]+)?$/.test(text);
+}
+
+function leftOut(opcode) {
+  return warning("This page leaves out ", code(opcode), ", so it cannot say where that works.");
+}
+
+function isOfOtherPage(words) {
+  const isKnown = words[0] ? firstWords.has(words[0]) : mnemonics.has(words.join("."));
+  return (
+    isKnown &&
+    !syntaxes().some(({ start }) => start[0] === words[0] && (words[0] || start[1] === words[1]))
+  );
+}
+
+function formsOfSpellings(spelled) {
+  return distinct(spelled.map(({ syntax, values }) => syntax.form(values)));
+}
+
+// The special register that a form reads, as in `mov.u32+%laneid`.
+function registerOf({ id }) {
+  return /\+(%[^+]+)/.exec(id)?.[1];
+}
+
+function legalSpellings(words) {
+  return spellings(words).filter(({ faults }) => !faults);
+}
+
+// The form that an id spells with its modifiers in any order, if the page has a verdict on it.
+function formSpelled(id) {
+  const tagsOf = (text) => text.toLowerCase().split("+").slice(1).sort().join();
+  const spelled = legalSpellings(wordsOf(id)).filter((it) => tagsOf(it.id) === tagsOf(id));
+  return formOf.get(id) ?? formsOfSpellings(spelled)[0];
+}
+
+// An opcode or a form's id, which may lack modifiers or end in the middle of one.
+function readOpcode(text) {
+  const words = wordsOf(text.replace(/\.+$/, ""));
+  if (isOfOtherPage(words)) return reading({ remarks: [leftOut(text)] });
+  if (text.includes("+")) {
+    const form = formSpelled(text);
+    if (form !== undefined) return reading({ exact: [form] });
+    return reading({ remarks: [warning("This page has no form ", code(text), ".")] });
+  }
+  const legal = legalSpellings(words);
+  const usual = legal.filter((it) => it === legal[0] || !registerOf(it));
+  const [plainest, ...others] = formsOfSpellings(usual);
+  if (legal.length && plainest === undefined) return reading({ remarks: [leftOut(text)] });
+  const { listed, unlisted, isLeftOut } = completions(words);
+  if (legal.length) {
+    const longer = listed.filter((form) => wordsOfForm(form).length > words.length);
+    const reshaped = others.filter((form) => form !== undefined);
+    return reading({ exact: [plainest], reshaped, listed: longer });
+  }
+  if (listed.length || unlisted.length) {
+    return reading({ listed, unlisted, remarks: incompleteness(text, words) });
+  }
+  if (isLeftOut) return reading({ remarks: [leftOut(text)] });
+  return (
+    readUnfinished(words) ?? reading({ remarks: [warning(code(text), " ", ...whyNoForm(words))] })
+  );
+}
+
+// Rows for a part of an opcode must not be taken to say that ptxas accepts it as it is.
+function incompleteness(text, words) {
+  if (!words[0] || mnemonics.has(words.join(".")) || words.length === 1) return [];
+  const rows = " The rows are about the legal forms that have all of its words.";
+  if (spellings(words).length) return [warning(code(text), " ", ...whyNoForm(words), rows)];
+  return [note(code(text), " is not a whole opcode as it stands.", rows)];
+}
+
+function readUnfinished(words) {
+  const found = endings(words).map((ending) => completions(words.with(-1, ending)));
+  const [listed, unlisted] = ["listed", "unlisted"].map((part) =>
+    distinct(found.flatMap((it) => it[part])),
+  );
+  const remark = note(
+    "No modifier is called ",
+    code(`.${words.at(-1)}`),
+    ". The rows are about those that start so.",
+  );
+  return listed.length || unlisted.length
+    ? reading({ listed, unlisted, remarks: [remark] })
+    : undefined;
+}
+
+// A mnemonic and modifiers with spaces between them, in any order.
+function readLooseWords(texts) {
+  const words = texts.flatMap((text) => text.split(".")).filter(Boolean);
+  if (!words.every(isPtxWord)) return reading();
+  const starts = [...words.keys()].filter((at) => firstWords.has(words[at]));
+  const opcodes = starts.map((at) => [words[at], ...words.toSpliced(at, 1)].join("."));
+  const found = (opcodes.length ? opcodes : [`.${words.join(".")}`]).map(readOpcode);
+  return found.find((it) => it.exact.length + it.listed.length + it.unlisted.length) ?? reading();
+}
+
+// A statement must be a whole, legal form. Its operands choose among that opcode's forms.
+function readStatement({ opcode, operands }) {
+  const words = wordsOf(opcode);
+  if (isOfOtherPage(words)) return reading({ remarks: [leftOut(opcode)] });
+  if (words[0] && !firstWords.has(words[0])) {
+    return reading({ remarks: [warning("The table has no instruction ", code(words[0]), ".")] });
+  }
+  const legal = legalSpellings(words);
+  if (!words[0] || (!legal.length && !operands)) return readOpcode(opcode);
+  if (!legal.length) return reading({ remarks: [warning(code(opcode), " ", ...whyNoForm(words))] });
+  const reads = legal.filter((it) => operands?.includes(registerOf(it)));
+  const alike = reads.length ? reads : legal.filter((it) => it === legal[0] || !registerOf(it));
+  const countOf = ({ syntax, values }) => syntax.operandCount(values);
+  const fitting = alike.filter((it) => !operands || countOf(it) === operands.length);
+  const exact = formsOfSpellings(fitting.length ? fitting : alike).filter((it) => it !== undefined);
+  if (!exact.length) return reading({ remarks: [leftOut(opcode)] });
+  if (fitting.length) return reading({ exact });
+  const counts = inWords(
+    distinct(alike.map(countOf))
+      .sort((a, b) => a - b)
+      .map(String),
+    "or",
+  );
+  const remark = warning(
+    code(opcode),
+    ` takes ${counts} operands in the table, and this statement has ${operands.length}.`,
+  );
+  return reading({ reshaped: exact, remarks: [remark] });
+}
+
+function formsCalled(name) {
+  const isCalled = (refusal) => refusal[0]?.toLowerCase().trim() === name.toLowerCase().trim();
+  return data.refusals.filter(isCalled).flatMap(([, messages]) => Object.values(messages).flat());
+}
+
+// The forms that draw an error. ptxas has one name for forms that need different things, so those
+// that the refused target lacks are preferred.
+function formsRefusedIn({ message, name, target }) {
+  const drawing = data.refusals.flatMap(([, messages]) =>
+    Object.entries(messages).flatMap(([known, forms]) => (message.includes(known) ? forms : [])),
+  );
+  const forms = drawing.length || !name ? drawing : formsCalled(name);
+  const column = columnOf.get(target);
+  const isLacking = (form) => !releasesOf({ unlike: [form] }, column).length;
+  const lacking = column === undefined ? [] : forms.filter(isLacking);
+  return lacking.length ? lacking : forms;
+}
+
+function remarkOnOtherError({ subject, isUnknown }) {
+  if (isUnknown) {
+    return note(
+      "That ptxas does not know ",
+      code(subject),
+      ". It is misspelled, or newer than that CUDA release.",
+    );
+  }
+  return warning(
+    "This page does not know why ptxas complains of ",
+    code(subject),
+    ". Any rows show only where that works when it is written correctly.",
+  );
+}
+
+function remarkOnErrorWithoutSubject(target) {
+  const builds =
+    data.building[columnOf.get(target)] && `${target} takes ${builders(columnOf.get(target))}. `;
+  return warning(
+    "This error names no instruction. ",
+    builds,
+    code("capmatrix explain -"),
+    " reads whole logs.",
+  );
+}
