@@ -70,7 +70,7 @@ def test_a_failure_comes_first_and_links_to_its_cell(read, night_folder, ptxas):
     failures.locator("summary", has_text=CRASHED).click()
     failures.get_by_role("link", name=f"{CRASHED} on sm_100a at PTX 9.5").click()
     reader.detail.wait_for()
-    assert reader.focused() == "sm_100a: supported from PTX 8.6, contradicted"
+    assert reader.focused().endswith("from PTX 8.6 (CUDA 12.8 or later), native, contradicted")
     text = reader.detail.inner_text()
     for words in ("sm_100f, PTX 8.8 or later", "ptxas on bench-1: crashed at PTX 9.5", "SIGSEGV"):
         assert words in text
