@@ -98,15 +98,18 @@ class Reader:
 
     def facts(self):
         """The open panel's facts by their labels."""
-        return self.detail.locator("dt").evaluate_all(
-            """labels => Object.fromEntries(Object.entries(Object.groupBy(labels, it => it.innerText))
-                .map(([label, same]) => [label, same.map(it => it.nextSibling.innerText).join()]))"""
+        pairs = self.detail.locator("dt").evaluate_all(
+            "labels => labels.map(label => [label.innerText, label.nextSibling.innerText])"
         )
+        return {label: "\n".join(text for it, text in pairs if it == label) for label, _ in pairs}
 
     def go(self, address):
         """Follow a link within the page, which is much cheaper than loading it anew."""
         self.page.evaluate(FOLLOW, address)
         return self
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def unfold(self):
         for button in self.page.locator(".fold[aria-expanded=false] button").element_handles():
@@ -244,7 +247,7 @@ def scripts(whole_tab):
     text = whole_tab.locator("script[type=module]").text_content()
     # All but the last script, which is the only one that changes the document.
     logic = text[: text.index("// The page keeps its state in the URL")]
-    names = "Search, columns, data, gpuNamed, roots, usageFacts, viewAt, viewNamed"
+    names = "Search, columns, data, gpuNamed, releasesOf, roots, usageFacts, viewAt, viewNamed"
     scope = whole_tab.evaluate_handle(f"async () => {{ {logic}; return {{{names}}} }}")
 
     def call(function, inputs):

@@ -214,6 +214,7 @@ class FeatureRow(Struct):
     name: str
     summary: str
     aliases: tuple[str, ...]
+    family: str
     group: str
     core: list[int]
     typical: int | None

@@ -15,8 +15,8 @@ _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("base", "findings", "controls", "grid", "cells", "detail")
 _SCRIPTS = (
     *("dom", "data", "cells", "wording", "rows"),
-    *("gpus", "syntax", "opcodes", "paste", "readings", "matches", "search"),
-    *("sections", "filter", "tree"),
+    *("gpus", "syntax", "opcodes", "paste", "readings", "errors"),
+    *("places", "matches", "search", "sections", "filter", "tree"),
     *("heads", "building", "lines", "grid", "nights", "detail"),
     *("address", "controls", "main"),
 )

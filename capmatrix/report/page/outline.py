@@ -105,6 +105,7 @@ class RowTree:
             name=feature.name,
             summary=feature.summary,
             aliases=feature.aliases,
+            family=feature.core[0].instruction.family,
             group=group,
             core=[indices[form.id] for form in feature.core],
             typical=indices.get(feature.typical.id) if feature.typical else None,

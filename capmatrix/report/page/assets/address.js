@@ -1,7 +1,9 @@
 // Read and write the part of the address after the #.
 
 const FILTERS = ["q", "gpu", "toolkit", "evidence", "a", "b", "versions"];
-const PLACES = ["change", "feature", "instruction", "form", "target"];
+const PLACES = ["feature", "instruction", "form", "target"];
+// Older links have `generation` for `gpu`, and a row of a comparison has `change`.
+const OTHER_KEYS = ["generation", "change"];
 
 function hashOf(state) {
   const pairs = Object.entries(state).filter(([, value]) => value);
@@ -18,66 +20,66 @@ function targetNamed(name) {
   return own.at(-1).target;
 }
 
-// A link's `filters` as the controls have them, and its `place`. Whatever the page lacks is left
-// out of those, and named in `remarks`.
+// The id of a form as the table spells it. A + that is not written as %2B arrives as a space.
+function idNamed(name) {
+  return formOf.has(name) ? name : data.forms[formSpelled(name.trim().replaceAll(" ", "+"))];
+}
+
+// A link's `filters` as the controls have them, its `place` and its `target`. Whatever the page
+// lacks is left out of those, and named in `remarks`.
 class Address {
   remarks = [];
 
   // `choices` gives the values that a control can have.
   constructor(hash, choices) {
     const asked = Object.fromEntries(new URLSearchParams(hash.slice(1)));
-    const unknown = Object.keys(asked).filter(
-      (key) => ![...FILTERS, ...PLACES, "generation"].includes(key),
-    );
-    if (unknown.length) {
-      const known = [...FILTERS, ...PLACES.slice(1)];
-      this.#warn(
-        `The link's ${inWords(unknown.map(quoted))} means nothing here. Its keys can be ${inWords(known)}.`,
-      );
-    }
-    const choice = (key) => this.#choice(key, asked[key], choices(key));
+    const { change, feature, instruction, form } = asked;
+    this.#checkKeys(Object.keys(asked));
     this.filters = {
       q: asked.q,
-      gpu: this.#gpus([asked.gpu, asked.generation].filter(Boolean).join()),
+      gpu: this.#gpus([asked.gpu, asked.generation].join()),
       toolkit: this.#toolkit(asked.toolkit),
-      evidence: choice("evidence"),
+      evidence: this.#choice("evidence", asked.evidence, choices("evidence")),
       a: this.#target(asked.a),
       b: this.#target(asked.b),
-      versions: choice("versions"),
+      versions: this.#choice("versions", asked.versions, ["cuda", ...choices("versions")]),
     };
-    const { change, feature, instruction, form } = asked;
-    // In a link, a + that is not written as %2B arrives as a space.
-    const spelled =
-      form && (formOf.has(form) ? form : data.forms[formSpelled(form.trim().replaceAll(" ", "+"))]);
     this.place = {
       change,
-      instruction,
       feature: feature && (featureNamed(feature)?.name ?? feature),
-      form: spelled ?? form,
+      instruction,
+      form: form && (idNamed(form) ?? form),
     };
     this.target = this.#target(asked.target);
   }
 
-  #warn(text) {
-    this.remarks.push(warning(text));
+  #warn(...sentences) {
+    this.remarks.push(warning(sentences.join(" ")));
+  }
+
+  #checkKeys(keys) {
+    const known = [...FILTERS, ...PLACES];
+    const unknown = keys.filter((key) => ![...known, ...OTHER_KEYS].includes(key)).map(quoted);
+    if (!unknown.length) return;
+    const verb = unknown.length > 1 ? "mean" : "means";
+    this.#warn(
+      `The link's ${inWords(unknown)} ${verb} nothing here.`,
+      `Its keys can be ${inWords(known)}.`,
+    );
   }
 
   #choice(key, value, known) {
     if (!value || known.includes(value.toLowerCase())) return value?.toLowerCase();
-    if (value.toLowerCase() === "cuda" && key === "versions") return undefined;
-    this.#warn(
-      `This page cannot show ${key} ${quoted(value)}, only ${inWords(known.filter(Boolean), "or")}.`,
-    );
+    const others = inWords(known.filter(Boolean), "or");
+    this.#warn(`This page cannot show ${key} ${quoted(value)}, only ${others}.`);
   }
 
   #gpus(list) {
-    const names = list
-      .split(",")
-      .map((name) => name.trim())
-      .filter(Boolean);
+    const names = list.match(/[^,\s][^,]*/g) ?? [];
     for (const name of names.filter((it) => !gpuNamed(it))) {
       this.#warn(
-        `This page knows no GPU called ${quoted(name)}. A compute capability such as 9.0 will do.`,
+        `This page knows no GPU called ${quoted(name)}.`,
+        "A compute capability such as 9.0 will do.",
       );
     }
     return names.filter(gpuNamed).join();
@@ -86,26 +88,21 @@ class Address {
   #toolkit(name) {
     const view = name ? viewNamed(name) : undefined;
     if (name && !view) this.remarks.push(lackingToolkit(name));
-    const isOtherBuild =
-      view?.toolkits.length && /\d\.\d+\.\d/.test(name) && !name.endsWith(view.name);
-    if (isOtherBuild)
+    if (view?.toolkits.length && /\d\.\d+\.\d/.test(name) && !name.endsWith(view.name)) {
       this.#warn(
-        `This page has no toolkit ${quoted(name)}. It shows ${view.name}, of the same release.`,
+        `This page has no toolkit ${quoted(name)}.`,
+        `It shows ${view.name}, of the same release.`,
       );
+    }
     return view?.name;
   }
 
   #target(name) {
     const target = name ? targetNamed(name) : undefined;
-    if (name && !target) {
-      const isGroup = distinct(gpuNamed(name)?.columns.map((it) => columns[it].number)).length > 1;
-      this.#warn(
-        isGroup
-          ? `${quoted(name)} stands for several GPUs, where the link needs one.`
-          : `This page has no target ${quoted(name)}.`,
-      );
-    }
-    return target;
+    if (!name || target) return target;
+    const numbers = distinct(gpuNamed(name)?.columns.map((column) => columns[column].number));
+    if (numbers.length > 1) this.#warn(`${quoted(name)} is several GPUs, but the link needs one.`);
+    else this.#warn(`This page has no target ${quoted(name)}.`);
   }
 
   // The row that the link leads to. It need not be among `tops`, nor listed at all.
@@ -115,9 +112,8 @@ class Address {
     const asked = form || instruction || feature;
     if (found || !asked) return found;
     if (formOf.has(form) && !feature && !instruction) return formRow(formOf.get(form));
-    const within = [feature, instruction].filter((name) => name && name !== asked);
-    this.#warn(
-      `This page has no row ${quoted(asked)}${within.length ? ` under ${quoted(within.join(", "))}` : ""}.`,
-    );
+    const parents = [feature, instruction].filter((name) => name && name !== asked);
+    const under = parents.length ? ` under ${quoted(parents.join(", "))}` : "";
+    this.#warn(`This page has no row ${quoted(asked)}${under}.`);
   }
 }

@@ -14,7 +14,8 @@ function driverWords(release, column) {
   const built = `built with CUDA ${release}`;
   if (!cubin) return `${built}, it loads on no driver that still has this GPU`;
   if (cubin === ptx) return `${built}, it needs ${cubin}`;
-  return `${built}, a cubin needs ${cubin}; ${ptx ? `PTX alone needs ${ptx}` : "no driver for this GPU reads its PTX"}`;
+  const ofPtx = ptx ? `PTX alone needs ${ptx}` : "no driver for this GPU reads its PTX";
+  return `${built}, a cubin needs ${cubin}; ${ofPtx}`;
 }
 
 function flagFacts(column) {
@@ -27,7 +28,7 @@ function flagFacts(column) {
 
 function releaseWords({ releases }, row, column) {
   const isOldest = releases[0] === claims.releases[0];
-  const firstOf = (form) => releasesOf({ unlike: [form] }, column)[0];
+  const firstOf = (form) => releasesOf(loneForm(form), column)[0];
   const differs = !row.core && distinct(row.unlike.map(firstOf).filter(Boolean)).length > 1;
   return [
     element("b", {}, releaseRanges(releases)),
@@ -37,12 +38,13 @@ function releaseWords({ releases }, row, column) {
 }
 
 function usageFacts(view, row, column, cell) {
-  const toolkit = ["Toolkit", ...(cell.releases.length ? releaseWords(cell, row, column) : [])];
-  if (cell.last) {
-    const words = `only in PTX with .version ${cell.last} or older. nvcc writes a newer one, whatever the flags`;
-    return [toolkit, ["Removed", words]];
+  if (!cell.releases.length) {
+    return [["Toolkit", "none of the releases that the table knows builds it for this target"]];
   }
-  return [toolkit, ...driverFacts(view, cell, column), ...flagFacts(column)];
+  const toolkit = ["Toolkit", ...releaseWords(cell, row, column)];
+  if (!cell.last) return [toolkit, ...driverFacts(view, cell, column), ...flagFacts(column)];
+  const limit = `it needs PTX with .version ${cell.last} or older, and nvcc writes a newer one`;
+  return [toolkit, ["Removed", limit]];
 }
 
 // The columns of a column's GPU. A former name comes last, unless this column has one too.

@@ -20,6 +20,8 @@ const instructionOf = data.instructions.flatMap((instruction) =>
 // The forms that the page was written with. The search adds legal ones that are not generated.
 const listedForms = [...data.forms.keys()];
 
+const formsByInstruction = memoized(() => grouped(listedForms, (form) => instructionOf[form]));
+
 function addForm(id, instructionName, profile) {
   formOf.set(id, data.forms.push(id) - 1);
   instructionOf.push(data.instructions.find(({ name }) => name === instructionName));

@@ -78,12 +78,8 @@ class Detail {
   // Which forms the cell is about, where that is not plain from the row's name.
   #scope() {
     const { kind, core, forms, total } = this.row;
-    if (kind === "form") {
-      return [
-        !isListed(forms[0]) &&
-          "this one is legal, but it is not among the forms that this page lists. The verdict follows from the table's rules",
-      ];
-    }
+    const unlisted = "this one is legal, but not among the forms that this page lists";
+    if (kind === "form") return [!isListed(forms[0]) && unlisted];
     if (core || (kind === "instruction" && forms.length === total)) return [];
     return [
       `${forms.length.toLocaleString("en")} of its ${counted(total, "form")}: `,

@@ -14,33 +14,19 @@ function lackingToolkit(name) {
   return warning(`This page has no toolkit ${quoted(name)}.${has}`);
 }
 
-const searchFor = (() => {
-  let last;
-  return (text) => (last = last?.text === text.trim() ? last : new Search(text));
-})();
-
 class Filter {
   remarks = [];
 
-  // The arguments are the values of the controls.
-  constructor({ q, gpu, toolkit, evidence, a, b, versions }) {
-    Object.assign(this, { evidence, versions, search: searchFor(q) });
+  // The first argument has the values of the controls.
+  constructor({ gpu, toolkit, evidence, a, b, versions }, search) {
+    Object.assign(this, { evidence, versions, search, comparing: Boolean(a && b) });
     this.view = this.#chooseView(toolkit);
-    this.comparing = Boolean(a && b);
-    this.gpus = this.search.gpus.length
-      ? this.search.gpus
-      : gpu.split(",").flatMap((it) => gpuNamed(it) ?? []);
+    this.gpus = this.#chooseGpus(gpu);
     this.shown = this.comparing ? distinct([a, b]).map((it) => columnOf.get(it)) : this.#columns();
-    if (this.comparing && this.gpus.length) {
-      this.remarks.push(
-        note(`The comparison takes the place of ${inWords(this.gpus.map((it) => it.name))}.`),
-      );
-    }
-    if (!this.comparing && (a || b))
+    if (!this.comparing && (a || b)) {
       this.remarks.push(note(`Choose a second target to compare with ${a || b}.`));
-    if (gpu && this.search.gpus.length)
-      this.remarks.push(note(`The GPU in the search takes the place of ${gpu}.`));
-    this.remarks.push(...this.search.remarks);
+    }
+    this.remarks.push(...search.remarks);
     this.sections = this.comparing ? this.#compared() : this.#sections();
   }
 
@@ -52,9 +38,21 @@ class Filter {
   #chooseView(toolkit) {
     const asked = this.search.toolkit;
     const typed = asked && viewNamed(asked);
-    if (asked)
-      this.remarks.push(typed ? note(`The cells are for ${typed.label}.`) : lackingToolkit(asked));
+    if (typed) this.remarks.push(note(`The cells are for ${typed.label}.`));
+    else if (asked) this.remarks.push(lackingToolkit(asked));
     return viewAt(data.views.indexOf(typed || viewNamed(toolkit)));
+  }
+
+  #chooseGpus(listed) {
+    const typed = this.search.gpus;
+    const gpus = typed.length ? typed : listed.split(",").flatMap((it) => gpuNamed(it) ?? []);
+    if (this.comparing && gpus.length) {
+      const names = inWords(gpus.map((gpu) => gpu.name));
+      this.remarks.push(note(`The two compared targets are shown in place of ${names}.`));
+    } else if (listed && typed.length) {
+      this.remarks.push(note(`The GPU in the search is shown in place of ${listed}.`));
+    }
+    return gpus;
   }
 
   #columns() {
@@ -80,9 +78,7 @@ class Filter {
   #sections() {
     const { view, search, evidence, shown } = this;
     if (!search.sections && !evidence) {
-      const built = (list) => list.filter((column) => view.builds(column) && columns[column].known);
-      const among = built(this.gpus.length > 1 ? shown : [...columns.keys()]);
-      return among.length ? overview(view, among) : byTopic(roots);
+      return overview(view, this.gpus.length > 1 ? shown : undefined);
     }
     const sections = (search.sections ?? byTopic(roots))
       .map((section) => ({ ...section, rows: this.#withEvidence(section.rows) }))
@@ -96,8 +92,9 @@ class Filter {
     const unknown = shown.filter((column) => !columns[column].known);
     const unbuilt = shown.filter((column) => !view.builds(column));
     if (shown.length < 2) this.remarks.push(warning("Choose two different targets to compare."));
-    for (const column of unknown)
+    for (const column of unknown) {
       this.remarks.push(warning(`The table has no target ${columns[column].target}.`));
+    }
     for (const column of unbuilt) this.#notBuilt(column);
     if (shown.length < 2 || unknown.length || unbuilt.length || search.isEmpty) return [];
     const rows = this.#withEvidence(search.sections ? rowsIn(search.sections) : roots);

@@ -1,7 +1,6 @@
 // GPUs by name. Products are read as table/hardware/products.py reads them, with its patterns.
 
 const LONGEST_GPU_NAME = 300;
-const MOST_WORDS_IN_GPU_NAME = 12;
 const TARGET = /^(?:(sm|compute)[ _-]*)?([1-9]\d?)\.?(\d|x)([af]?)$/;
 const SERIES =
   /^(?:nvidia )?(?:geforce )?(?:rtx ?([2-5])0(?:xx)?|(?:rtx ?)?([2-5])0(?:xx|[ -]series))$/;
@@ -139,22 +138,4 @@ function gpuNamed(name) {
   const choice = targetsNamed(text) ?? generationNamed(text) ?? seriesNamed(text);
   const products = choice ? undefined : productsNamed(text);
   return products ? GpuChoice.ofProducts(products) : choice;
-}
-
-// Split words into the GPUs that they name, and the rest. No name starts with a word that
-// `isOther` claims, since L2 is more often the cache than the GPU.
-function gpusAmong(words, isOther) {
-  const [gpus, rest] = [[], []];
-  for (let start = 0; start < words.length;) {
-    const longest = isOther(words[start]) ? 0 : Math.min(MOST_WORDS_IN_GPU_NAME, words.length);
-    let [end, gpu] = [Math.min(start + longest, words.length), undefined];
-    while (end > start && !(gpu = gpuNamed(words.slice(start, end).join(" ")))) end--;
-    if (gpu) gpus.push(gpu);
-    else rest.push(words[start]);
-    start = gpu ? end : start + 1;
-  }
-  // "Blackwell B200" is one GPU.
-  const isWider = (gpu, i) =>
-    gpus.some((other, j) => gpu.includes(other) && (j > i || !other.includes(gpu)));
-  return { gpus: gpus.filter((gpu, i) => !isWider(gpu, i)), rest };
 }

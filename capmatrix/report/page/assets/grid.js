@@ -57,7 +57,6 @@ class Grid {
     this.head.replaceChildren(...columnHeads(tree.filter, this.isWide));
     this.body.replaceChildren();
     this.update();
-    document.documentElement.style.scrollPaddingTop = `${this.head.offsetHeight + 4}px`;
     this.#scrollTo(before?.join() === shown.join() ? left : this.#startingOffset());
     this.scrollToColumn(columnOf.get(search.refusedOn));
   }
@@ -104,6 +103,7 @@ class Grid {
       else this.body.insertBefore(line, next);
     }
     this.root.hidden = !wanted.length;
+    document.documentElement.style.scrollPaddingTop = `${this.head.offsetHeight + 4}px`;
     this.#fillScreen(wanted);
     if (!this.#tabStop?.isConnected) this.#setTabStop(this.body.querySelector("[tabindex]"));
   }

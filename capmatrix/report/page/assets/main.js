@@ -17,8 +17,10 @@ function applyFilters() {
   const wanted = controls.read();
   if (filters && FILTERS.every((name) => filters[name] === wanted[name])) return;
   filters = wanted;
-  const tree = new Tree(new Filter(filters));
-  if (grid.tree?.filter.search === tree.filter.search) tree.openLike(grid.tree);
+  const earlier = grid.tree?.filter.search;
+  const isSameSearch = earlier?.typed === filters.q;
+  const tree = new Tree(new Filter(filters, isSameSearch ? earlier : new Search(filters.q)));
+  if (isSameSearch) tree.openLike(grid.tree);
   grid.show(tree);
   document.getElementById("status").textContent = tree.summary;
   document.getElementById("matrix").dataset.versions = filters.versions;

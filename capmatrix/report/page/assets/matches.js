@@ -63,7 +63,8 @@ class Term {
     const names = [row.name, ...(row.aliases ?? [])].join(" ");
     if (this.topic?.features.includes(row.name) || this.pattern.test(names)) return BY_NAME;
     const isAboutForms = (this.isPtx || this.topic) && this.isInFormsOf(row);
-    return row.core && !isAboutForms && this.pattern.test(row.summary) ? BY_SUMMARY : 0;
+    const isDescribed = row.core && this.pattern.test(`${row.summary} ${row.family}`);
+    return isDescribed && !isAboutForms ? BY_SUMMARY : 0;
   }
 }
 

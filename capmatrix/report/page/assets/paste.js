@@ -1,53 +1,25 @@
-// Take apart what was typed or pasted: ptxas's errors, inline asm, PTX statements or plain words.
+// Take apart what was typed or pasted: inline asm, PTX statements or plain words.
 
-const ERROR_START = /\b(?:error|fatal|warning)\s*:/i;
-const REFUSAL = /\b(?:Feature|Instruction|Modifier|Illegal modifier) '(.+?)'(?= [a-z]|[.,]?\s*$)/;
-const IS_DIAGNOSTIC = /\b(?:feature|instruction:?|modifier) '|\bptxas\b.*:|\b(?:error|fatal) *:/i;
 const LITERAL_OR_NOT = /"((?:[^"\\]|\\.)*)"?|([^"]+)/g;
 const BEFORE_OPCODE = /[{}]|@!? ?[\w%$]+|[\w$%=]+:(?!:)/g;
 
-// `errors` has each of ptxas's messages. Otherwise `statements` has an opcode and its operands for
-// each statement, and `words` has all else.
-function readPaste(pasted) {
-  const text = pasted.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s+/g, " ").trim();
-  if (IS_DIAGNOSTIC.test(text)) {
-    return { errors: distinct(text.split(ERROR_START)).map(readError), statements: [], words: [] };
-  }
-  const pieces = unquoted(text)
-    .replace(/\/\*.*?\*\/|\/\/[^\n]*/g, " ")
-    .split(";");
-  const read = pieces.map((piece, i) =>
-    readPiece(piece.replace(/\s+/g, " "), i < pieces.length - 1),
+function straightened(text) {
+  return text.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s+/g, " ").trim();
+}
+
+// `statements` has an opcode and its operands for each statement, and `words` has all else.
+function readPaste(text) {
+  const source = unquoted(text.replace(/\bR"\((.*?)\)"/g, '"$1"')).replace(
+    /\/\*.*?\*\/|\/\/[^\n]*/g,
+    " ",
   );
+  const pieces = straightened(source).split(";");
+  const read = pieces.map((piece, i) => readPiece(piece, i < pieces.length - 1));
   const statements = read.flatMap(({ statement }) => statement ?? []);
   // A block of inline asm often declares a register for its own use.
   const telling = statements.filter(({ opcode }) => opcode !== ".reg");
-  return {
-    errors: [],
-    statements: telling.length ? telling : statements,
-    words: read.flatMap(({ rest }) =>
-      rest
-        .toLowerCase()
-        .split(/[\s,?!]+/)
-        .filter(Boolean),
-    ),
-  };
-}
-
-// `message` has `sm_*` for the target, as the index of refusals does. `subject` is what it quotes,
-// as a modifier with its instruction if it names both.
-function readError(text) {
-  const target = /'(?:sm|compute)_(\d+[af]?)'/.exec(text)?.[1];
-  const message = text.replace(/'sm_\d+[af]?'/g, "'sm_*'");
-  const quotes = [
-    ...text.replace(/option '[^']*'/, "").matchAll(/'(?!sm_|compute_)([.%]?[a-z]|\.\d)([^']*)'/gi),
-  ];
-  const [first, second] = quotes.map(([, start, rest]) => start + rest);
-  const isModifier = first?.startsWith(".") && /(?:on|instruction) '(?!sm_)[a-z]/.test(text);
-  const subject = isModifier && second ? second + first : first;
-  const name = isModifier ? undefined : REFUSAL.exec(text)?.[1];
-  const isUnknown = /Unknown (?:modifier|symbol)|any known instruction/.test(text);
-  return { message, name, subject, isUnknown, target: target && `sm_${target}` };
+  const words = read.flatMap(({ rest }) => rest.toLowerCase().match(/[^\s,?!]+/g) ?? []);
+  return { statements: telling.length ? telling : statements, words };
 }
 
 // The text of C string literals, without the constraints that follow them in an asm statement.
@@ -103,4 +75,9 @@ function operandsIn(text) {
   for (let depth = 0; depth < 4; depth++) flat = flat.replace(/[[{(][^[\]{}()]*[\]})]/g, "_");
   const operands = flat.split(/[,|]/).map((operand) => operand.trim());
   return /\.\.\.|…|[[{(]/.test(flat) || !operands.at(-1) ? undefined : operands;
+}
+
+// An operand without its register's number, so that statements that differ only in that are one.
+function operandKind(operand) {
+  return operand.replace(/^%?[a-z]{0,2}\d+$/, "");
 }

@@ -1,4 +1,6 @@
-// What the page can say of an opcode, a statement or one of ptxas's errors.
+// What the page can say of an opcode or a statement.
+
+const MOST_SUGGESTIONS = 4;
 
 // `exact` are the forms that it spells, and `reshaped` those with other operands. `unlisted` and
 // `listed` have further modifiers.
@@ -44,7 +46,7 @@ function formSpelled(id) {
   return formOf.get(id) ?? formsOfSpellings(spelled)[0];
 }
 
-// An opcode or a form's id, which may lack modifiers or end in the middle of one.
+// An opcode or a form's id, which may lack modifiers.
 function readOpcode(text) {
   const words = wordsOf(text.replace(/\.+$/, ""));
   if (isOfOtherPage(words)) return reading({ remarks: [leftOut(text)] });
@@ -67,9 +69,7 @@ function readOpcode(text) {
     return reading({ listed, unlisted, remarks: incompleteness(text, words) });
   }
   if (isLeftOut) return reading({ remarks: [leftOut(text)] });
-  return (
-    readUnfinished(words) ?? reading({ remarks: [warning(code(text), " ", ...whyNoForm(words))] })
-  );
+  return readUnfinished(text, words);
 }
 
 // Rows for a part of an opcode must not be taken to say that ptxas accepts it as it is.
@@ -80,19 +80,22 @@ function incompleteness(text, words) {
   return [note(code(text), " is not a whole opcode as it stands.", rows)];
 }
 
-function readUnfinished(words) {
-  const found = endings(words).map((ending) => completions(words.with(-1, ending)));
-  const [listed, unlisted] = ["listed", "unlisted"].map((part) =>
-    distinct(found.flatMap((it) => it[part])),
-  );
-  const remark = note(
-    "No modifier is called ",
-    code(`.${words.at(-1)}`),
-    ". The rows are about those that start so.",
-  );
-  return listed.length || unlisted.length
-    ? reading({ listed, unlisted, remarks: [remark] })
-    : undefined;
+// The start of a modifier, such as `.kind`, finds those that start so. In an opcode it only gets
+// suggestions, since the rows of add.s8x4 would make add.s8 look supported.
+function readUnfinished(text, words) {
+  const finished = endings(words).map((ending) => words.with(-1, ending));
+  const found = finished.map(completions);
+  const listed = distinct(found.flatMap((it) => it.listed));
+  if (!words[0] && listed.length) {
+    return reading({
+      listed,
+      remarks: [note("These are the modifiers that start as ", code(text), " does.")],
+    });
+  }
+  const meant = finished.filter((_, i) => found[i].listed.length + found[i].unlisted.length);
+  const names = meant.slice(0, MOST_SUGGESTIONS).map((it) => it.join("."));
+  const hint = names.length && ` Did you mean ${inWords(names, "or")}?`;
+  return reading({ remarks: [warning(code(text), " ", ...whyNoForm(words), hint)] });
 }
 
 // A mnemonic and modifiers with spaces between them, in any order.
@@ -113,7 +116,9 @@ function readStatement({ opcode, operands }) {
     return reading({ remarks: [warning("The table has no instruction ", code(words[0]), ".")] });
   }
   const legal = legalSpellings(words);
-  if (!words[0] || (!legal.length && !operands)) return readOpcode(opcode);
+  // A directive's operands are too free to count.
+  if (!words[0]) return { ...readOpcode(opcode), listed: [] };
+  if (!legal.length && !operands) return readOpcode(opcode);
   if (!legal.length) return reading({ remarks: [warning(code(opcode), " ", ...whyNoForm(words))] });
   const reads = legal.filter((it) => operands?.includes(registerOf(it)));
   const alike = reads.length ? reads : legal.filter((it) => it === legal[0] || !registerOf(it));
@@ -123,58 +128,9 @@ function readStatement({ opcode, operands }) {
   if (!exact.length) return reading({ remarks: [leftOut(opcode)] });
   if (fitting.length) return reading({ exact });
   const counts = inWords(
-    distinct(alike.map(countOf))
-      .sort((a, b) => a - b)
-      .map(String),
+    sortedBy(distinct(alike.map(countOf)), (count) => [count]),
     "or",
   );
-  const remark = warning(
-    code(opcode),
-    ` takes ${counts} operands in the table, and this statement has ${operands.length}.`,
-  );
-  return reading({ reshaped: exact, remarks: [remark] });
-}
-
-function formsCalled(name) {
-  const isCalled = (refusal) => refusal[0]?.toLowerCase().trim() === name.toLowerCase().trim();
-  return data.refusals.filter(isCalled).flatMap(([, messages]) => Object.values(messages).flat());
-}
-
-// The forms that draw an error. ptxas has one name for forms that need different things, so those
-// that the refused target lacks are preferred.
-function formsRefusedIn({ message, name, target }) {
-  const drawing = data.refusals.flatMap(([, messages]) =>
-    Object.entries(messages).flatMap(([known, forms]) => (message.includes(known) ? forms : [])),
-  );
-  const forms = drawing.length || !name ? drawing : formsCalled(name);
-  const column = columnOf.get(target);
-  const isLacking = (form) => !releasesOf({ unlike: [form] }, column).length;
-  const lacking = column === undefined ? [] : forms.filter(isLacking);
-  return lacking.length ? lacking : forms;
-}
-
-function remarkOnOtherError({ subject, isUnknown }) {
-  if (isUnknown) {
-    return note(
-      "That ptxas does not know ",
-      code(subject),
-      ". It is misspelled, or newer than that CUDA release.",
-    );
-  }
-  return warning(
-    "This page does not know why ptxas complains of ",
-    code(subject),
-    ". Any rows show only where that works when it is written correctly.",
-  );
-}
-
-function remarkOnErrorWithoutSubject(target) {
-  const builds =
-    data.building[columnOf.get(target)] && `${target} takes ${builders(columnOf.get(target))}. `;
-  return warning(
-    "This error names no instruction. ",
-    builds,
-    code("capmatrix explain -"),
-    " reads whole logs.",
-  );
+  const fault = ` takes ${counts} operands in the table, not ${operands.length}.`;
+  return reading({ reshaped: exact, remarks: [warning(code(opcode), fault)] });
 }

@@ -82,6 +82,11 @@ function topRows() {
 
 const roots = topRows();
 
+// Enough of a row to ask what the table says of one form.
+function loneForm(form) {
+  return new Row("form", data.forms[form], [form]);
+}
+
 // A form as a row by itself, which says where the form belongs.
 function formRow(form) {
   const owners = features.filter((row) => row.forms.includes(form));

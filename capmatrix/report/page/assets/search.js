@@ -1,10 +1,6 @@
 // Answer a search: the rows, under their headings, and remarks on how the text was understood.
 
 const MOST_PIECES = 30;
-const FILLERS = new Set([
-  ..."a an the my is does do has have support supports supported work works".split(" "),
-  ..."on in for with to of vs vs. versus gpu gpus target .target -arch".split(" "),
-]);
 
 class Search {
   // Undefined where the text asks for no rows in particular.
@@ -16,54 +12,20 @@ class Search {
   refusedOn;
   #shown = new Set();
 
-  constructor(text) {
-    this.text = text.trim();
-    if (!this.text) return;
+  constructor(typed) {
+    this.typed = typed;
+    const text = straightened(typed);
+    if (!text) return;
     this.sections = [];
     // ptxas's own name for something can be a phrase, such as "WMMA with fp64 types".
-    const phrase = this.text.replace(/^['"‘“`]|['"’”`]$/g, "");
-    if (/[ /]/.test(phrase)) {
-      this.#add("By ptxas's name for it", rowsWith(formsCalled(phrase)));
-    }
-    if (this.isEmpty) this.#find(readPaste(text));
-  }
-
-  #find({ errors, statements, words }) {
-    const rest = this.#withoutPlaces(words);
-    if (errors.length) this.#findErrors(errors);
-    else if (statements.length) this.#findStatements(statements, rest);
-    else if (rest.length) this.#findWords(rest);
-    else if (words.length) this.sections = undefined;
-    if (this.isEmpty && !this.remarks.length) {
-      this.remarks.push(
-        warning(`This page has nothing that matches ${quoted(rest.join(" ") || this.text)}.`),
-      );
-    }
+    if (text.includes(" ")) this.#findPtxasName(text.replace(/^['"`]|['"`]$/g, ""));
+    if (!this.isEmpty) return;
+    if (isError(text)) this.#findErrors(PtxasError.allIn(text));
+    else this.#findPasted(text);
   }
 
   get isEmpty() {
     return this.sections?.length === 0;
-  }
-
-  // Take out the GPUs and the toolkit, and the little words around them.
-  #withoutPlaces(words) {
-    const text = words
-      .join(" ")
-      .replace(/(?:cuda|ptxas|toolkit) ?(\d+\.\d[\d.]*)/, (_, release) => {
-        this.toolkit = release;
-        return "";
-      });
-    // A line of nvidia-smi or lspci has more than the name.
-    const line = text.includes(":") && gpuNamed(text);
-    const spaced = text
-      .replace(/-arch=|(?<=\d)\/(?=\w)/g, " ")
-      .split(" ")
-      .filter(Boolean);
-    const { gpus, rest } = line ? { gpus: [line], rest: [] } : gpusAmong(spaced, isPtxWord);
-    this.gpus = gpus;
-    const isFiller = (word) => FILLERS.has(word) || (gpus.length > 1 && /^(?:and|or)$/.test(word));
-    const telling = rest.filter((word) => !isFiller(word));
-    return telling.length || gpus.length || this.toolkit ? telling : rest;
   }
 
   // A row is shown once, under the first heading that has it.
@@ -74,7 +36,7 @@ class Search {
     else if (fresh.length) this.sections.push({ title, rows: fresh });
   }
 
-  #remark(reading) {
+  #answer(reading) {
     this.remarks.push(...reading.remarks);
     this.#addForms(reading);
   }
@@ -86,62 +48,68 @@ class Search {
     this.#add(exact.length ? "With more modifiers" : "With matching forms", rowsWith(listed));
   }
 
+  #findPtxasName(name) {
+    this.#add("By ptxas's name for it", rowsWith(formsCalled(name)));
+  }
+
   #findErrors(errors) {
-    const known = errors.map(formsRefusedIn);
-    const forms = distinct(known.flat());
+    const forms = distinct(errors.flatMap((error) => error.forms));
     this.refusedOn = errors.find((error) => error.target)?.target;
     this.#add("What ptxas refused", rowsWith(forms));
-    const needs = distinct(forms.map((form) => viewAt(0).claim(form).requirement));
-    const where = this.refusedOn ? ` on ${this.refusedOn}` : "";
-    if (needs.length === 1)
-      this.remarks.push(note(`What ptxas refused${where} needs ${needs[0]}.`));
-    const others = errors.filter((error, i) => error.subject && !known[i].length);
-    for (const [subject, [error]] of [...grouped(others, (it) => it.subject)].slice(
-      0,
-      MOST_PIECES,
-    )) {
-      this.remarks.push(remarkOnOtherError(error));
-      this.#findWords(
-        subject
-          .toLowerCase()
-          .split(" ")
-          .filter((word) => !FILLERS.has(word)),
-      );
+    this.remarks.push(...remarksOnRefusal(forms, this.refusedOn));
+    const others = errors.filter((error) => error.subject && !error.forms.length);
+    for (const error of this.#firstOf(others, (it) => it.subject)) {
+      this.remarks.push(error.doubt);
+      this.#findWords(placesAmong(error.subject.toLowerCase().split(" ")).rest);
     }
-    if (!forms.length && !others.length)
-      this.remarks.push(remarkOnErrorWithoutSubject(this.refusedOn));
+    if (forms.length || others.length) return;
+    this.remarks.push(remarkOnErrorWithoutSubject(this.refusedOn));
+  }
+
+  // One of each kind, up to a limit that keeps the page quick.
+  #firstOf(pieces, keyOf) {
+    const unlike = [...grouped(pieces, keyOf).values()].map(([first]) => first);
+    if (unlike.length > MOST_PIECES) {
+      this.remarks.push(warning(`Only the first ${MOST_PIECES} of ${unlike.length} were read.`));
+    }
+    return unlike.slice(0, MOST_PIECES);
+  }
+
+  #ignore(words) {
+    if (words.length) this.remarks.push(warning(`The search ignored ${quoted(words.join(" "))}.`));
+  }
+
+  #findPasted(text) {
+    const { statements, words } = readPaste(text);
+    const { gpus, toolkit, rest } = placesAmong(words);
+    Object.assign(this, { gpus, toolkit });
+    if (statements.length) this.#findStatements(statements, rest);
+    else if (rest.length) this.#findWords(rest);
+    else if (words.length) this.sections = undefined;
+    if (!this.isEmpty || this.remarks.length) return;
+    const asked = quoted(rest.join(" ") || text);
+    this.remarks.push(warning(`This page has nothing that matches ${asked}.`));
   }
 
   #findStatements(statements, ignored) {
-    const unlike = [...grouped(statements, JSON.stringify).values()].map(([first]) => first);
-    for (const statement of unlike.slice(0, MOST_PIECES)) this.#remark(readStatement(statement));
-    if (unlike.length > MOST_PIECES) {
-      this.remarks.push(
-        warning(
-          `Only the first ${MOST_PIECES} statements were read. `,
-          code("capmatrix scan"),
-          " reads whole files.",
-        ),
-      );
-    }
-    if (ignored.length)
-      this.remarks.push(warning(`The search ignored ${quoted(ignored.join(" "))}.`));
-    if (this.isEmpty || !unlike.some(({ operands }) => operands)) return;
+    const keyOf = ({ opcode, operands }) => `${opcode} ${operands?.map(operandKind)}`;
+    for (const statement of this.#firstOf(statements, keyOf))
+      this.#answer(readStatement(statement));
+    this.#ignore(ignored);
+    if (this.isEmpty || !statements.some(({ operands }) => operands)) return;
+    const command = code("capmatrix explain");
     this.remarks.push(
-      note(
-        "Operands are only counted here. ",
-        code("capmatrix explain"),
-        " also checks their types and values.",
-      ),
+      note("Operands are only counted here. ", command, " also checks their kinds."),
     );
   }
 
   #findWords(words) {
+    if (!words.length) return;
     const isNamed = this.#findName(words);
     const [first, ...others] = words;
     if (!others.length && isDottedOpcode(first)) {
       const reading = readOpcode(first);
-      return isNamed ? this.#addForms(reading) : this.#remark(reading);
+      return isNamed ? this.#addForms(reading) : this.#answer(reading);
     }
     const { named, described, partly } = matchesOf(words, false);
     if (!others.length && firstWords.has(first)) this.#addForms(readOpcode(first));
@@ -159,8 +127,8 @@ class Search {
     if (feature) this.#add("Best match", [feature]);
     if (topic) this.#add(`${topic.words[0]}: ${topic.summary}`, topic.features.map(featureNamed));
     if (!feature && joined.includes("-")) {
-      const forms = listedForms.filter((form) => instructionOf[form].name === joined);
-      this.#add("Best match", instructionRows(forms, null));
+      const instruction = data.instructions.find(({ name }) => name === joined);
+      this.#add("Best match", instructionRows(formsByInstruction().get(instruction) ?? [], null));
     }
     return !this.isEmpty;
   }
@@ -168,11 +136,11 @@ class Search {
   // The last resorts: an opcode before words that may be operands, or letters inside of words.
   #findAnything([first, ...others]) {
     if (isDottedOpcode(first)) {
-      this.remarks.push(warning(`The search ignored ${quoted(others.join(" "))}.`));
-      return this.#remark(readOpcode(first));
+      this.#ignore(others);
+      return this.#answer(readOpcode(first));
     }
-    if (!others.length && firstWords.has(first)) return this.#remark(readOpcode(first));
-    this.#add("By ptxas's name for it", rowsWith(formsCalled([first, ...others].join(" "))));
+    if (!others.length && firstWords.has(first)) return this.#answer(readOpcode(first));
+    this.#findPtxasName([first, ...others].join(" "));
     this.#add("With these letters", Object.values(matchesOf([first, ...others], true)).flat());
   }
 }

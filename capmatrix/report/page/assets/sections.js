@@ -7,11 +7,15 @@ function byTopic(rows) {
   return [...grouped(rows, (row) => row.group)].map(([title, of]) => ({ title, rows: of }));
 }
 
-// The first view. Rows that tell none of these columns apart are folded away at the end.
-function overview(view, among) {
-  if (roots.length <= FEW_ROWS) return byTopic(roots);
+// The first view. Rows that tell no columns apart are folded away at the end. The columns are
+// the `named` ones if there are any, or else all that the toolkit builds.
+function overview(view, named) {
+  const known = (named ?? [...columns.keys()]).filter((column) => columns[column].known);
+  const among = named ? known : known.filter((column) => view.builds(column));
+  if (roots.length <= FEW_ROWS || !among.length) return byTopic(roots);
   const hasSeveralGpus = distinct(among.map((column) => columns[column].number)).length > 1;
   const placeOf = (row) => {
+    // What is contradicted or unknown is never folded away.
     const isOdd = (form) => view.contradicted.has(form) || !view.claim(form);
     if (row.forms.some(isOdd)) return "telling";
     const verdicts = among.map((column) => view.verdict(row, column));
@@ -22,15 +26,16 @@ function overview(view, among) {
   };
   const places = grouped(roots, placeOf);
   if (!places.has("telling")) return byTopic(roots);
-  const isWhole = among.length === columns.length;
+  const builder = view.name ? view.label : "some toolkit";
+  const built = among.length < known.length ? ` that ${builder} builds for` : "";
   const titles = {
-    everywhere: `Works on ${isWhole ? "every GPU on this page" : "all of these GPUs"}`,
-    nowhere: `Works on ${isWhole ? "no GPU on this page" : "none of these GPUs"}`,
+    everywhere: named ? "Works on all of these GPUs" : `Works on every GPU on this page${built}`,
+    nowhere: named ? "Works on none of these targets" : `Works on no target on this page${built}`,
   };
   const folded = Object.keys(titles).filter((place) => places.has(place));
   return [
     ...byTopic(places.get("telling")),
-    ...folded.map((place) => ({ title: titles[place], place, parts: byTopic(places.get(place)) })),
+    ...folded.map((place) => ({ title: titles[place], parts: byTopic(places.get(place)) })),
   ];
 }
 
@@ -59,7 +64,7 @@ function comparison(view, pair, rows) {
   const changeOfProfile = new Map();
   const changeOf = (form) => {
     const profile = claims.of_forms[form];
-    if (!changeOfProfile.has(profile)) changeOfProfile.set(profile, changeOfRow({ forms: [form] }));
+    if (!changeOfProfile.has(profile)) changeOfProfile.set(profile, changeOfRow(loneForm(form)));
     return changeOfProfile.get(profile);
   };
   const changed = rows.flatMap((row) => {

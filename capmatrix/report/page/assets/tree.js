@@ -71,7 +71,8 @@ class Tree {
     const [shown, forms] = [featureCount(tops), counted(formCount, "form")];
     if (filter.isActive) {
       const verbs = filter.comparing ? ["differs", "differ"] : ["matches", "match"];
-      return `${forms} ${verbs[Number(formCount > 1)]}${shown ? `, in ${counted(shown, "feature")}` : ""}`;
+      const where = shown ? `, in ${counted(shown, "feature")}` : "";
+      return `${forms} ${verbs[Number(formCount > 1)]}${where}`;
     }
     const folded = featureCount(rowsIn(filter.sections.filter((section) => section.parts)));
     if (!folded) return `${counted(shown, "feature")}, ${forms}`;

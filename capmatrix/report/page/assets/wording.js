@@ -39,7 +39,8 @@ function cellClasses({ support, evidence, quality, isUndefined }) {
 function shortText({ support, first, last, releases }, versions) {
   if (support === "unknown") return "?";
   if (!first) return "";
-  if (versions === "ptx") return last ? `${first}\n${last === first ? "only" : `–${last}`}` : first;
+  const end = last === first ? "only" : `–${last}`;
+  if (versions === "ptx") return last ? `${first}\n${end}` : first;
   if (last) return `PTX\n≤${last}`;
   // The table cannot say since when the oldest release that it knows has had something.
   return releases[0] === claims.releases[0] ? "✓" : (releases[0] ?? `PTX\n${first}`);
