@@ -20,7 +20,7 @@ from cost import cost_of, run
 
 from capmatrix import load_table
 from capmatrix.host.tools.discovery import find_ptxas
-from capmatrix.table.read.source import DATA
+from capmatrix.table.load import DATA
 
 UNCOPIED = "directives"
 PTXAS = """#!/bin/sh

@@ -28,7 +28,7 @@ from capmatrix.report.answers.question import Question
 from capmatrix.report.render import as_json as json_text
 from capmatrix.report.words import printable
 from capmatrix.table.load import load_table
-from capmatrix.table.lookup.asm import is_inline_asm
+from capmatrix.table.lookup.asm_paste import is_inline_asm
 from capmatrix.table.table import Table
 
 MAX_BYTES = 256 << 20

@@ -1,5 +1,7 @@
 """`capmatrix`: find the command, and turn errors into messages."""
 
+import atexit
+import gc
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -14,6 +16,7 @@ _COMMANDS = (
     *("run", "report", "explain", "matrix", "env", "generate", "check", "scan"),
     *("diff", "probe", "audit", "coverage", "toolkit"),
 )
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -38,6 +41,10 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **settings: Any) -> Any:
         guard_output()
+        # The table is a hundred thousand objects that live to the end. Searching them for garbage
+        # while they load, and again at exit, would take a quarter of a short command's time.
+        gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         try:
             with interrupted_by_signals():
                 return super().main(*args, **settings)

@@ -5,10 +5,11 @@ Any fault in the folder shows only as a cache miss.
 
 import hashlib
 import os
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from cramjam import zstd
 
 from capmatrix.disk.cache import read_sealed, write_sealed
 
@@ -27,10 +28,10 @@ class Entries:
             return None
         with suppress(OSError):
             os.utime(path)
-        return zlib.decompress(packed)
+        return bytes(zstd.decompress(packed))
 
     def put(self, key: bytes, value: bytes) -> None:
-        write_sealed(self._path(key), key, zlib.compress(value, 1))
+        write_sealed(self._path(key), key, bytes(zstd.compress(value, level=1)))
 
     def prune(self) -> None:
         """Remove the least recently used entries, until the rest fit within the limit."""

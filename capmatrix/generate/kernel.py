@@ -6,6 +6,7 @@ in all lanes would let ptxas delete a shuffle or a vote.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
 from capmatrix.generate.harness import STATEMENT, Harness
 from capmatrix.generate.layout import ALIGNMENT, Layout, input_layout, output_layout
@@ -46,7 +47,7 @@ def write_kernel(statement: RenderedStatement, name: str) -> list[str]:
         f".visible .entry {name}({', '.join(_parameters(statement))})",
         *context.directives,
         "{",
-        *(f"    {line}" for line in body),
+        *map("    ".__add__, body),
         "}",
     ]
 
@@ -81,6 +82,8 @@ def _parameters(statement: RenderedStatement) -> list[str]:
 
 def context_lines(statement: RenderedStatement, lines: Sequence[str]) -> list[str]:
     """Replace `$x` with operand x's register. Drop a line if the form has no such register."""
+    if not lines:
+        return []
     registers = {binding.argument.name: binding.registers[0] for binding in statement.bindings}
     lacking = {
         operand.name for operand in statement.form.instruction.operands.leaves()
@@ -129,7 +132,8 @@ def _own_record(buffer: str, size: int) -> list[str]:
     ]
 
 
-def _transfers(layout: Layout, transfer: OperandTransfer) -> list[str]:
+@lru_cache(maxsize=4096)
+def _transfers(layout: Layout, transfer: OperandTransfer) -> Sequence[str]:
     lines: list[str] = []
     for field in layout.fields:
         reg, registers = field.binding.type, field.binding.registers

@@ -17,12 +17,12 @@ def near_misses(
     by_instruction: dict[Instruction, list[Form]] = {}
     for control in controls:
         by_instruction.setdefault(control.instruction, []).append(control)
-    rendered: dict[Form, RenderedStatement | None] = {}
     for forms in by_instruction.values():
+        rendered: dict[object, RenderedStatement | None] = {}
         for control, form in [*illegal_neighbours(forms), *immediate_edges(forms)]:
-            if form not in rendered:
-                rendered[form] = _write(control, form, index)
-            if miss := rendered[form]:
+            if (key := (form.values, form.immediates)) not in rendered:
+                rendered[key] = _write(control, form, index)
+            if miss := rendered[key]:
                 yield control, miss
 
 
@@ -33,7 +33,9 @@ def _write(control: Form, form: Form, index: FormIndex) -> RenderedStatement | N
     except MissingCase:
         statement = write_statement(form, operands_of=control)
     # A number that is out of range for one shape may be in range for another.
-    immediates_are_axes = all(name in form.choice for name, _ in form.immediates)
+    immediates_are_axes = not form.immediates or all(
+        name in form.choice for name, _ in form.immediates
+    )
     spells_legal_form = (
         immediates_are_axes
         and (not form.is_legal or form.claim().illegal)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, filterfalse
+from itertools import chain, count, filterfalse
 from operator import attrgetter
 
 from capmatrix.generate.kernel import write_frame, write_kernel
@@ -15,19 +15,17 @@ from capmatrix.model.version import PtxVersion
 RELOCATABLE = ("--compile-only",)
 
 _BAD_LINE = "not_an_instruction;"
-_FRAME = attrgetter("form.instruction.context.frame")
+_HAS_FRAME = attrgetter("has_frame")
 
 
 @dataclass(frozen=True)
 class Module:
     text: str
     parts: Sequence[range]
-    """The line numbers of each statement or kernel."""
+    """The line numbers of each kernel or function."""
     bad_lines: tuple[int, ...] = ()
     """Lines that ptxas is meant to refuse. The last of them comes after all the parts."""
     kernels: tuple[str, ...] = ()
-    declared: Mapping[int, str] = field(default_factory=dict)
-    """The register type or symbol that each line of declarations is for."""
     flags: tuple[str, ...] = ()
     """The flags that ptxas needs to build the module."""
 
@@ -36,13 +34,24 @@ class Module:
         return self.text.split("\n")
 
 
+@dataclass(frozen=True)
+class CheckModule(Module):
+    """A module with many statements, which ptxas only checks and does not build."""
+
+    owners: Mapping[int, RenderedStatement] = field(default_factory=dict)
+    """The statement that each line belongs to."""
+    declared: Mapping[int, str] = field(default_factory=dict)
+    """The register type or symbol that each line of declarations is for."""
+
+
 def header(target: str, ptx: PtxVersion, statements: Sequence[RenderedStatement] = ()) -> list[str]:
     mode = ", texmode_independent" if any(map(attrgetter("has_sampler"), statements)) else ""
     return [f".version {ptx}", f".target {target}{mode}", ".address_size 64", ""]
 
 
-def check_module(statements: Sequence[RenderedStatement], target: str, ptx: PtxVersion) -> Module:
-    """A module with many statements, which ptxas only checks and does not build."""
+def check_module(
+    statements: Sequence[RenderedStatement], target: str, ptx: PtxVersion
+) -> CheckModule:
     lines = header(target, ptx, statements)
     declared: dict[int, str] = {}
     symbols = _symbols(statements)
@@ -61,23 +70,23 @@ def check_module(statements: Sequence[RenderedStatement], target: str, ptx: PtxV
     # Start with a bad line: after an error ptxas only checks the rest, which is ten times as fast.
     lines.append(_BAD_LINE)
     first = len(lines)
-    plain = list(filterfalse(_FRAME, statements))
-    parts = dict(zip(plain, map(range, count(first + 1), count(first + 2)), strict=False))
+    plain = list(filterfalse(_HAS_FRAME, statements))
+    owners = dict(zip(count(first + 1), plain))
     lines += [statement.text for statement in plain]
     if len(plain) < len(statements):
         lines.append("}")
-        for index, statement in enumerate(filter(_FRAME, statements)):
+        for index, statement in enumerate(filter(_HAS_FRAME, statements)):
             frame = write_frame(statement, f"frame_{index}")
-            parts[statement] = range(len(lines) + 1, len(lines) + 1 + len(frame))
+            owners.update(
+                dict.fromkeys(range(len(lines) + 1, len(lines) + 1 + len(frame)), statement)
+            )
             lines += frame
         lines += [".entry last()", "{"]
     # ptxas stops reading at a syntax error, so silence proves nothing until it has refused
     # this line.
     lines.append(_BAD_LINE)
     text = "\n".join([*lines, "}", ""])
-    return Module(
-        text, [parts[statement] for statement in statements], (first, len(lines)), declared=declared
-    )
+    return CheckModule(text, [], (first, len(lines)), owners=owners, declared=declared)
 
 
 def empty_module(target: str, ptx: PtxVersion) -> Module:
@@ -99,16 +108,17 @@ def kernel_module(statements: Sequence[RenderedStatement], target: str, ptx: Ptx
         kernel = write_kernel(statement, name)
         parts.append(range(len(lines) + 1, len(lines) + 1 + len(kernel)))
         lines += [*kernel, ""]
-    relocatable = any(statement.form.instruction.context.relocatable for statement in statements)
+    relocatable = any(statement.is_relocatable for statement in statements)
     return Module("\n".join(lines), parts, kernels=names, flags=RELOCATABLE if relocatable else ())
 
 
 def _registers(statements: Sequence[RenderedStatement]) -> dict[str, int]:
-    distinct = {id(statement.counts): statement.counts for statement in statements}
-    pairs = {pair for counts in distinct.values() for pair in counts.items()}
+    counts = [statement.counts for statement in statements]
+    distinct = dict(zip(map(id, counts), counts, strict=True))
+    pairs = set(chain.from_iterable([own.items() for own in distinct.values()]))
     # After sorting, the largest count of each type comes last, so it is the one that dict keeps.
     return dict(sorted(pairs))
 
 
 def _symbols(statements: Sequence[RenderedStatement]) -> list[Symbol]:
-    return list(dict.fromkeys(symbol for statement in statements for symbol in statement.symbols))
+    return list(dict.fromkeys(chain.from_iterable(map(attrgetter("symbols"), statements))))

@@ -1,7 +1,6 @@
 """Write a form as one statement, naming its registers as `BARE_REGISTERS` does."""
 
 import struct
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -22,7 +21,7 @@ _PUNCTUATION = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binding:
     """The registers that an operand was given."""
 
@@ -31,9 +30,13 @@ class Binding:
     registers: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class RenderedStatement:
-    """A form written out as a PTX statement."""
+    """A form written out as a PTX statement.
+
+    It is never changed. It is not frozen only because a run makes 200,000 of them, and a frozen
+    one takes five times as long to make.
+    """
 
     form: Form
     text: str
@@ -42,6 +45,9 @@ class RenderedStatement:
     """How many registers of each type it names."""
     symbols: tuple[Symbol, ...] = ()
     has_sampler: bool = False
+    is_relocatable: bool = False
+    has_frame: bool = False
+    """These two repeat the instruction's context, since a run asks for them a million times."""
     harness: Harness | None = None
 
 
@@ -55,7 +61,8 @@ def write_statement(form: Form, operands_of: Form | None = None) -> RenderedStat
     arguments = (operands_of or form).arguments
     operands = _operands(arguments, form.immediates, form.amendments)
     text = f"{form.opcode} {operands[0]}".rstrip() + form.instruction.ending
-    return RenderedStatement(form, text, *operands[1:])
+    context = form.instruction.context
+    return RenderedStatement(form, text, *operands[1:], context.relocatable, bool(context.frame))
 
 
 def with_harness(statement: RenderedStatement, harness: Harness) -> RenderedStatement:
@@ -89,37 +96,64 @@ def _operands(
 
     It is cached because thousands of forms share a few operand lists.
     """
-    numbers = dict(immediates)
-    used: Counter[str] = Counter()
-    bindings = []
-    symbols = []
+    writer = _OperandWriter(dict(immediates), amendments)
+    text = writer.write(arguments)
+    symbols = tuple(dict.fromkeys(writer.symbols))
+    counts = _shared_counts(*writer.used.items())
+    return text, tuple(writer.bindings), counts, symbols, writer.has_sampler
 
-    def write(item: Argument | OperandGroup[Argument]) -> str:
+
+@lru_cache(maxsize=4096)
+def _shared_counts(*pairs: tuple[str, int]) -> Mapping[str, int]:
+    """One object for equal counts, so that a module of thousands of statements has few to merge."""
+    return dict(pairs)
+
+
+class _OperandWriter:
+    def __init__(self, numbers: Mapping[str, int], amendments: tuple[Amendment, ...]) -> None:
+        self._numbers, self._amendments = numbers, amendments
+        self.used: dict[str, int] = {}
+        self.bindings: list[Binding] = []
+        self.symbols: list[Symbol] = []
+        self.has_sampler = False
+
+    def write(self, item: Argument | OperandGroup[Argument]) -> str:
         if isinstance(item, OperandGroup):
             opener, separator, closer = _PUNCTUATION[item.kind]
-            return opener + separator.join(map(write, item.items)) + closer
+            return opener + separator.join(map(self.write, item.items)) + closer
+        self.has_sampler |= item.sampler
         if item.text:
             return item.text
-        count = item.count or 1
-        elements: tuple[str, ...]
         if item.symbol:
-            symbols.append(item.symbol)
-            elements = (item.symbol.name,)
-        elif item.register is None or item.name in numbers:
-            elements = (_literal(item, numbers.get(item.name, usual(item, amendments))),) * count
-        else:
-            reg = declared_type(item.register)
-            elements = tuple(f"{_PREFIX[reg]}{used[reg] + index}" for index in range(count))
-            used[reg] += count
-            bindings.append(Binding(item, reg, elements))
-        brackets = "(" if item.parens else "[" if item.addr else "{" if item.count else ""
-        opener, separator, closer = _PUNCTUATION[brackets]
-        suffix = item.suffix and f".{item.suffix}"
-        return item.prefix + opener + separator.join(elements) + closer + suffix
+            self.symbols.append(item.symbol)
+            return _bracketed(item, (item.symbol.name,))
+        if item.name in self._numbers:
+            return _with_number(item, self._numbers[item.name])
+        if (register := item.register) is None:
+            return _with_number(item, usual(item, self._amendments))
+        reg = declared_type(register)
+        first = self.used.get(reg, 0)
+        text, binding = _with_registers(item, reg, first)
+        self.used[reg] = first + len(binding.registers)
+        self.bindings.append(binding)
+        return text
 
-    text = write(arguments)
-    sampler = any(argument.sampler for argument in arguments.leaves())
-    return text, tuple(bindings), used, tuple(dict.fromkeys(symbols)), sampler
+
+@lru_cache(maxsize=4096)
+def _with_registers(argument: Argument, reg: str, first: int) -> tuple[str, Binding]:
+    names = tuple(f"{_PREFIX[reg]}{first + index}" for index in range(argument.count or 1))
+    return _bracketed(argument, names), Binding(argument, reg, names)
+
+
+def _with_number(argument: Argument, number: int) -> str:
+    return _bracketed(argument, (_literal(argument, number),) * (argument.count or 1))
+
+
+def _bracketed(argument: Argument, elements: tuple[str, ...]) -> str:
+    brackets = "(" if argument.parens else "[" if argument.addr else "{" if argument.count else ""
+    opener, separator, closer = _PUNCTUATION[brackets]
+    suffix = argument.suffix and f".{argument.suffix}"
+    return argument.prefix + opener + separator.join(elements) + closer + suffix
 
 
 def declarations(counts: Mapping[str, int]) -> list[str]:

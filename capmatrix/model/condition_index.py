@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import accumulate
 from operator import and_, getitem
 from typing import TypeAlias
 
@@ -28,3 +29,10 @@ class ConditionIndex:
     def holding(self, values: AxisValues) -> int:
         bits: int = reduce(and_, map(getitem, self.admitting.values(), values), self.every)
         return bits
+
+    def holding_but_for_one(self, values: AxisValues) -> list[int]:
+        """For each axis, the conditions that the values of all the other axes meet."""
+        admitted = list(map(getitem, self.admitting.values(), values))
+        before = accumulate(admitted, and_, initial=self.every)
+        from_here_on = list(accumulate(reversed(admitted), and_, initial=self.every))
+        return list(map(and_, before, from_here_on[-2::-1]))

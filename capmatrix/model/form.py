@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
-from operator import and_, or_, sub
+from functools import lru_cache, reduce
+from operator import and_, getitem, or_, sub
 
 from capmatrix.model.errors import either
 from capmatrix.model.expectation import Expectation, Lowering
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.intrinsic import Call, Intrinsic
+from capmatrix.model.lazy import cached_property
 from capmatrix.model.op import Op
 from capmatrix.model.operand import Argument, Choice, OperandGroup, resolve
 from capmatrix.model.requirement import Requirement
@@ -38,13 +39,20 @@ class Form:
 
     @cached_property
     def tags(self) -> tuple[str, ...]:
+        return (*self._shape_tags(), *self._number_tags())
+
+    def _shape_tags(self) -> Iterator[str]:
         shapes = self.values[len(self.instruction.modifiers) :]
-        tags = (of[shape] for of, shape in zip(self.instruction.tags, shapes, strict=True))
-        return (*filter(None, tags), *(f"+{name}={value}" for name, value in self.immediates))
+        return filter(None, map(getitem, self.instruction.tags, shapes))
+
+    def _number_tags(self) -> list[str]:
+        return [f"+{name}={value}" for name, value in self.immediates]
 
     @cached_property
     def id(self) -> str:
-        return self.opcode + "".join(self.tags)
+        if self.immediates:
+            return self.plain.id + "".join(self._number_tags())
+        return self.opcode + "".join(self._shape_tags())
 
     @cached_property
     def arguments(self) -> OperandGroup[Argument]:
@@ -60,7 +68,7 @@ class Form:
         """What the quirks of all toolkits change in this form."""
         return self.instruction.amendments_for(self.values)
 
-    @property
+    @cached_property
     def is_legal(self) -> bool:
         """Whether the rules allow this combination of axis values. Immediates are ignored."""
         return not self.instruction.bans.holding(self.values)
@@ -72,8 +80,8 @@ class Form:
     def is_selected(self, selectors: Sequence[FormSelector]) -> bool:
         """The last selector that matches the form decides. Immediates are ignored."""
         for selector in reversed(selectors):
-            if (not selector.ids or selector.ids.match(self.plain.id)) and holds(
-                selector.when, self.choice
+            if (not selector.ids or selector.ids.match(self.plain.id)) and (
+                not selector.when or holds(selector.when, self.choice)
             ):
                 return not selector.takes_away
         return False
@@ -90,9 +98,15 @@ class Form:
     def with_immediate(self, name: str, value: int) -> "Form":
         form = Form(self.instruction, self.values, ((name, value),))
         # None of these depends on immediates, and a run makes a hundred thousand such forms.
-        for shared in ("choice", "opcode", "arguments", "rules", "amendments"):
-            vars(form)[shared] = getattr(self, shared)
-        vars(form)["_plain"] = self.plain
+        vars(form).update(
+            choice=self.choice,
+            opcode=self.opcode,
+            arguments=self.arguments,
+            rules=self.rules,
+            amendments=self.amendments,
+            is_legal=self.is_legal,
+            _plain=self.plain,
+        )
         return form
 
     def claim(self, release: Release | None = None) -> Claim:
@@ -114,7 +128,7 @@ class Form:
         rules, claim = _of_rules(self.rules, *amendments)
         is_suspect = amendments or self.immediates or not self.is_legal
         if is_suspect and (illegal := next(self._faults(rules, amendments), None)):
-            return replace(claim, requirement=claim.requirement.grid.nowhere, illegal=illegal)
+            return _as_illegal(claim, illegal)
         if self.instruction.departures:
             claim = replace(claim, requirement=self._with_departures(claim.requirement))
         undefined = next(self._undefined(rules), None)
@@ -204,7 +218,7 @@ class Form:
     def _numbers(self) -> list[tuple[Argument, int]]:
         if not self.immediates:
             return []
-        arguments = {argument.name: argument for argument in self.arguments.leaves()}
+        arguments = _by_name(self.arguments)
         return [(arguments[name], value) for name, value in self.immediates]
 
     def _combination(self, axes: Sequence[str]) -> str:
@@ -273,7 +287,18 @@ def _of_rules(matching: tuple[Rule, ...], *amendments: Amendment) -> tuple[list[
     )
 
 
-def usual(argument: Argument, amendments: Sequence[Amendment]) -> int:
+@lru_cache(maxsize=4096)
+def _as_illegal(claim: Claim, reason: str) -> Claim:
+    return replace(claim, requirement=claim.requirement.grid.nowhere, illegal=reason)
+
+
+@lru_cache(maxsize=4096)
+def _by_name(arguments: OperandGroup[Argument]) -> dict[str, Argument]:
+    return {argument.name: argument for argument in arguments.leaves()}
+
+
+@lru_cache(maxsize=4096)
+def usual(argument: Argument, amendments: tuple[Amendment, ...]) -> int:
     """A value for an immediate: if possible, one that the manual defines and all toolkits take."""
     amended = (
         amendment.imm[argument.name] for amendment in amendments if argument.name in amendment.imm

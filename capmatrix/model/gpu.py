@@ -106,7 +106,7 @@ def needs(target: Target, known: Sequence[Target]) -> str:
 def capabilities(targets: Sequence[Target], known: Sequence[Target]) -> str:
     """The GPUs that have the compute capabilities of these targets, in words."""
     first, *_ = numbers = sorted({target.number for target in targets})
-    if all(other in targets for other in known if other.number >= first):
+    if set(targets).issuperset(other for other in known if other.number >= first):
         return f"a GPU of compute capability {capability(first)} or higher"
     return f"a GPU of compute capability {either(map(capability, numbers))}"
 

@@ -1,9 +1,9 @@
 """A table entry: one syntax line with its axes and rules."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import compress
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
+from itertools import compress, product
 from typing import TypeVar
 
 from capmatrix.model.condition_index import AxisValues, ConditionIndex
@@ -135,6 +135,20 @@ class Instruction:
         return tuple(axis.name for axis in self.axes)
 
     @cached_property
+    def axis_values(self) -> tuple[frozenset[str | None], ...]:
+        return tuple(frozenset(axis.values) for axis in self.axes)
+
+    @cached_property
+    def operand_shapes(self) -> tuple[AxisValues, ...]:
+        """Every combination of the operand axes' values, legal or not."""
+        return tuple(product(*(axis.values for axis in self.operand_axes)))
+
+    @cached_property
+    def may_crash(self) -> bool:
+        """Whether ptxas crashes on some forms, instead of refusing them."""
+        return any(rule.crashes for rule in self.rules)
+
+    @cached_property
     def exclusions(self) -> tuple[Rule, ...]:
         """The rules that make combinations illegal."""
         return tuple(rule for rule in self.rules if rule.restricts and not rule.undefined)
@@ -174,6 +188,11 @@ class Instruction:
             for word in filter(None, axis.values):
                 places.setdefault(word, []).append(index)
         return places
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """All the values of its modifiers."""
+        return frozenset(self.places)
 
     @cached_property
     def barred(self) -> frozenset[tuple[str, str | None]]:
@@ -234,11 +253,16 @@ class Instruction:
                 words.append(f"with {axis.name} = {either(v or 'absent' for v in chosen)}")
         return ", ".join(words)
 
+    def __getstate__(self) -> dict[str, object]:
+        """The cached table leaves out the properties, as a question needs those of few entries."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"
 
 
-def _chosen(items: Sequence[T], bits: int) -> tuple[T, ...]:
+@lru_cache(maxsize=4096)
+def _chosen(items: tuple[T, ...], bits: int) -> tuple[T, ...]:
     return tuple([item for bit, item in enumerate(items) if bits >> bit & 1])
 
 

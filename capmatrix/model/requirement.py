@@ -24,6 +24,7 @@ class Grid:
         self.alternatives_of: dict[int, tuple[Alternative, ...]] = {}
         """Remembered, because finding them is slow and few requirements differ."""
         self._versions_in: dict[int, tuple[PtxVersion, ...]] = {}
+        self._columns_of: dict[Span, int] = {}
         self.everywhere = Requirement(self, (1 << len(self.targets) * len(self.versions)) - 1)
         self.nowhere = Requirement(self, 0)
         self.existing = self.exactly(exists)
@@ -68,7 +69,10 @@ class Grid:
         return next((ptx for ptx, index in self._column.items() if columns >> index & 1), None)
 
     def _columns(self, span: Span) -> int:
-        return sum(1 << index for version, index in self._column.items() if version in span)
+        if span not in self._columns_of:
+            columns = (index for version, index in self._column.items() if version in span)
+            self._columns_of[span] = sum(1 << index for index in columns)
+        return self._columns_of[span]
 
 
 @dataclass(frozen=True)
@@ -147,10 +151,10 @@ class Requirement:
         left = grid.existing & self
         found = []
         for target in sorted(grid.targets, key=lambda target: target.order[::-1]):
-            covered = list(filter(target.covers, grid.targets))
-            for span, last_ptx in self._runs(target):
+            for span, last_ptx in self._runs(target) if left.has_target(target) else ():
                 if not left & grid.exactly({target: span}):
                     continue
+                covered = list(filter(target.covers, grid.targets))
                 promised = grid.existing & grid.exactly(dict.fromkeys(covered, span))
                 wrong = (promised - self).targets
                 right = [t for t in promised.targets if not wrong or t.order < wrong[0].order]

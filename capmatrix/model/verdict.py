@@ -14,6 +14,7 @@ from capmatrix.model.version import PtxVersion
 GATING_WORDS = r"\.target|\.version|PTX ISA|architecture|sm_[0-9]"
 """Matches a diagnostic about the target or version. It must be valid in Python and FileCheck."""
 
+_GATING = re.compile(GATING_WORDS)
 _UNPUBLISHED = (PtxVersion(1, 5), PtxVersion(5, 1))
 """ptxas takes these versions, but the manual does not list them and LLVM cannot write them."""
 
@@ -37,8 +38,9 @@ class Claim:
 
     def is_gating(self, diagnostic: str) -> bool:
         """Whether this message of ptxas is about the target or version."""
-        is_listed = any(words in diagnostic for words in self.diagnostics)
-        return is_listed or bool(re.search(GATING_WORDS, diagnostic))
+        return bool(_GATING.search(diagnostic)) or any(
+            words in diagnostic for words in self.diagnostics
+        )
 
     @classmethod
     def of_all(cls, claims: Sequence["Claim"]) -> "Claim":

@@ -22,6 +22,7 @@ from capmatrix.runner.files.kernel_source import KernelPtx, KernelSource
 from capmatrix.runner.gpu.test import NO_CUBIN_LOADS, GpuTest
 from capmatrix.runner.outcomes import CheckFailed, CheckSkipped
 from capmatrix.runner.plugin.outcomes import as_pytest_outcome
+from capmatrix.runner.worker.cached_tools import CachedTools
 
 __all__ = ["Draw", "Gpu", "Kernel", "Output", "TensorMap", "expect_equal"]
 
@@ -149,7 +150,9 @@ class Kernel:
         gpu_test.skip(NO_CUBIN_LOADS)
 
     def _assemble(self, ptxas: Ptxas, arch: Target) -> bytes:
-        assembly = ptxas.assemble(Module(self._ptx.text, []), arch.name)
+        gpu_test = self._gpu_test
+        tools = CachedTools(gpu_test.environment.plan.cache, gpu_test.findings().cached)
+        assembly = tools.assemble(ptxas, Module(self._ptx.text, []), arch.name)
         if assembly.status != 0 or not assembly.cubin:
             errors = [
                 f"{self._ptx.name}:{error.line or 1}: {error.text}" for error in assembly.errors

@@ -1,9 +1,12 @@
 """Which forms and targets a run covers. Nothing here depends on the machine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
+
+from msgspec import Struct
 
 from capmatrix.model.errors import CapmatrixError, suggestion
 from capmatrix.model.feature import Feature
@@ -16,6 +19,7 @@ from capmatrix.model.version import PtxVersion, Span
 from capmatrix.reference.registry import reference_of, why_not_executed
 from capmatrix.results.driver_facts import RequiredLaunch
 from capmatrix.results.store.recording import Recording, read_recording
+from capmatrix.runner.cache import KeyParts, RunCache
 from capmatrix.runner.known_issues import IssueEntry, read_issues
 from capmatrix.runner.options import Options
 from capmatrix.runner.selection import selection_of
@@ -23,6 +27,17 @@ from capmatrix.table.hardware.archlist import is_arch_list
 from capmatrix.table.load import load_table
 from capmatrix.table.read.lint import lint
 from capmatrix.table.table import Table
+
+T = TypeVar("T")
+
+
+class ExecutionScope(Struct):
+    """What of one family a GPU could execute."""
+
+    targets: frozenset[str]
+    """The targets that support some form that has a reference."""
+    not_executed: dict[str, list[str]]
+    """The ids of the forms that no GPU would execute, grouped by the reason."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +50,7 @@ class Plan:
     call_names: tuple[str, ...] = ()
     """The globs with which an audit selects calls by their names, besides those for `chosen`."""
     _obstacles: dict[str, dict[str | None, list[Form]]] = field(default_factory=dict)
+    _scopes: dict[str, ExecutionScope] = field(default_factory=dict)
 
     @classmethod
     def of(cls, options: Options, table: Table | None = None) -> "Plan":
@@ -52,6 +68,22 @@ class Plan:
             if instruction in wanted or self.chosen is None:
                 families.setdefault(instruction.family, []).append(instruction)
         return families
+
+    @cached_property
+    def cache(self) -> RunCache:
+        return RunCache(not self.options.no_cache)
+
+    def remembered(self, name: KeyParts, kind: type[T], compute: Callable[[], T]) -> T:
+        """Cache what follows from the table, the chosen forms and targets, and `name` alone.
+
+        An unchanged rerun then need not list the table's forms.
+        """
+        # The table's digest covers its files' text, but not their names, which name the families.
+        families = [instruction.family for instruction in self.table.instructions.values()]
+        targets = [target.name for target in self.targets]
+        chosen = self.options.only, self.options.audit
+        key = [name, self.table.digest, families, targets, chosen]
+        return self.cache.remembered(key, kind, compute)
 
     def forms(self, instruction: Instruction) -> list[Form]:
         return [form for form in self.table.forms_of(instruction) if self.includes(form)]
@@ -76,10 +108,20 @@ class Plan:
     def executable(self, family: str) -> list[Form]:
         return self._by_obstacle(family).get(None, [])
 
-    def not_executed(self, family: str) -> dict[str, list[str]]:
-        """The ids of the forms that no GPU would execute, grouped by the reason."""
+    def execution_scope(self, family: str) -> ExecutionScope:
+        if family not in self._scopes:
+            self._scopes[family] = self.remembered(
+                ["execution", family], ExecutionScope, lambda: self._execution_scope(family)
+            )
+        return self._scopes[family]
+
+    def _execution_scope(self, family: str) -> ExecutionScope:
+        requirements = {form.claim().requirement for form in self.executable(family)}
         groups = self._by_obstacle(family).items()
-        return {reason: [form.id for form in forms] for reason, forms in groups if reason}
+        return ExecutionScope(
+            frozenset(target.name for cells in requirements for target in cells.targets),
+            {reason: [form.id for form in forms] for reason, forms in groups if reason},
+        )
 
     def _by_obstacle(self, family: str) -> dict[str | None, list[Form]]:
         if family not in self._obstacles:
@@ -149,6 +191,10 @@ class Plan:
         return found
 
     def lint(self) -> None:
+        self.remembered(["lint"], bool, self._passes_lint)
+
+    def _passes_lint(self) -> bool:
+        """Raises if it does not."""
         instructions = [instruction for family in self.families.values() for instruction in family]
         # A user's table is linted when it is loaded. It may leave built-in entries without forms or
         # targets, so those are linted only if there is no such table.
@@ -157,6 +203,7 @@ class Plan:
             lint(self.table, instructions, features)
         for instruction in instructions:
             reference_of(instruction)
+        return True
 
     def check_options(self) -> None:
         _ = self.issues, self.required_launches

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
 from math import prod
+from operator import getitem
 
 from capmatrix.model.condition_index import AxisValues
 from capmatrix.model.form import Form
@@ -28,7 +29,7 @@ def enumerate_forms(instruction: Instruction, limit: int | None = None) -> tuple
         plainest = (next(legal_values(instruction, fixed), None) for fixed in _seeds(instruction))
         found = [values for values in dict.fromkeys(plainest) if values is not None]
     rank = [{value: index for index, value in enumerate(axis.values)} for axis in instruction.axes]
-    found.sort(key=lambda values: [of[value] for of, value in zip(rank, values, strict=True)])
+    found.sort(key=lambda values: list(map(getitem, rank, values)))
     return tuple(Form(instruction, values) for values in found)
 
 
@@ -90,15 +91,20 @@ def illegal_neighbours(controls: Sequence[Form]) -> Iterator[tuple[Form, Form]]:
     for the wrong reason.
     """
     instruction = controls[0].instruction
-    used = [{form.values[index] for form in controls} for index in range(len(instruction.axes))]
+    bans = instruction.bans
+    nearly_holding = [bans.holding_but_for_one(control.values) for control in controls]
     for index, axis in enumerate(instruction.axes):
-        used[index].update(value for name, value in instruction.barred if name == axis.name)
-        values = [value for value in axis.values if value in used[index]]
-        for control in controls if (naming := instruction.bans.naming[axis.name]) else ():
-            before, (current, *after) = control.values[:index], control.values[index:]
-            for changed in ((*before, value, *after) for value in values if value != current):
-                if instruction.bans.holding(changed) & naming:
-                    yield control, Form(instruction, changed)
+        used = {control.values[index] for control in controls}
+        used.update(value for name, value in instruction.barred if name == axis.name)
+        admitting, naming = bans.admitting[axis.name], bans.naming[axis.name]
+        values = [value for value in axis.values if value in used]
+        for control, nearly in zip(controls, nearly_holding, strict=True):
+            if not (within_reach := nearly[index] & naming):
+                continue
+            own = control.values
+            for value in values:
+                if within_reach & admitting[value] and value != own[index]:
+                    yield control, Form(instruction, (*own[:index], value, *own[index + 1 :]))
 
 
 def immediate_edges(forms: Sequence[Form]) -> Iterator[tuple[Form, Form]]:

@@ -15,7 +15,7 @@ from capmatrix.model.toolkit import Toolkit
 from capmatrix.model.verdict import Verdict, judge
 from capmatrix.model.version import PtxVersion
 from capmatrix.table.hardware.products import products
-from capmatrix.table.lookup.asm import Undecided, is_inline_asm, read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided, is_inline_asm
 from capmatrix.table.lookup.index import Composite, LookupResult
 from capmatrix.table.lookup.opcode import UnknownMnemonic
 from capmatrix.table.names.completion import completions, forms_of_mnemonic
@@ -36,9 +36,7 @@ def find_subject(table: "Table", what: str) -> Subject:
     if feature := table.feature(what):
         return feature
     try:
-        found = (
-            read_inline_asm(table.index, what) if is_inline_asm(what) else table.index.find(what)
-        )
+        found = _of_asm(table, what) if is_inline_asm(what) else table.index.find(what)
     except CapmatrixError as error:
         if named := _by_name(table, what):
             return named
@@ -48,6 +46,13 @@ def find_subject(table: "Table", what: str) -> Subject:
         raise
     # An opcode that only lacks some modifiers is incomplete, and not illegal.
     return (found.claim().illegal and _by_name(table, what)) or found
+
+
+def _of_asm(table: "Table", text: str) -> LookupResult | Undecided:
+    # This import would add a tenth to the time of every other question.
+    from capmatrix.table.lookup.asm import read_inline_asm
+
+    return read_inline_asm(table.index, text)
 
 
 def _by_name(table: "Table", what: str) -> Topic | FormSet | None:

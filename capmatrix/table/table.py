@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import TypeAlias
 
 from capmatrix.model.build import Build
@@ -24,6 +25,9 @@ from capmatrix.table.lookup.index import FormIndex
 from capmatrix.table.lookup.ops import OpIndex
 from capmatrix.table.lookup.patterns import FormPatterns
 from capmatrix.table.subjects import Subject, find_subject, unknown_name, verdict_on
+
+DATA = Path(__file__).parent / "data"
+"""The folder of the built-in table."""
 
 _QUIRKS = "quirks:"
 
@@ -239,7 +243,7 @@ class Table:
         return FormPatterns(self.instructions)
 
     def matching(self, patterns: Iterable[str]) -> list[Form]:
-        return list(self.each_matching(patterns))
+        return list(_matching(self, tuple(patterns)))
 
     def each_matching(self, patterns: Iterable[str]) -> Iterator[Form]:
         chosen = self.patterns.selectors(patterns).items()
@@ -266,6 +270,12 @@ class Table:
         first, *words = opcode.split(".")
         forms = self.matching([first]) if words else []
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
+
+
+# The lint, the matrix and the page each ask for the forms of every feature.
+@lru_cache(maxsize=512)
+def _matching(table: Table, patterns: tuple[str, ...]) -> tuple[Form, ...]:
+    return tuple(table.each_matching(patterns))
 
 
 def _neighbours(wanted: tuple[int, int], known: Iterable[tuple[int, int]]) -> str:

@@ -11,27 +11,23 @@ ROWS = 128
 ROW_BYTES, TILE_BYTES, STEP_BYTES = 256, 128, 32
 FEATURES = ("tcgen05-mma", "tma", "mbarrier-tx")
 
-SCALINGS = {
-    "mxfp4": (32, "float8_e8m0fnu", [1, 2, 4]),
-    "nvfp4": (16, "float8_e4m3fn", [1, 2, 3, 4]),
-}
-"""For each scaling: how many elements share a scale, the scale's type, and its values.
+E2M1 = {-3: 0xD, -2: 0xC, -1: 0xA, 0: 0x0, 1: 0x2, 2: 0x4, 3: 0x5}
+UE8M0 = {1: 0x7F, 2: 0x80, 4: 0x81}
+UE4M3 = {1: 0x38, 2: 0x40, 3: 0x44, 4: 0x48}
+"""The codes of the values that the tests use. These are integers, so that sums are exact."""
 
-The values are integers, so that sums are exact.
-"""
+SCALINGS = {"mxfp4": (32, UE8M0), "nvfp4": (16, UE4M3)}
+"""For each scaling: how many elements share a scale, and the scale's type."""
 
 
-def encoded(values: np.ndarray, type_name: str) -> np.ndarray:
+def encoded(values: np.ndarray, codes: dict[int, int]) -> np.ndarray:
     """The values' codes in a narrow floating-point type, one to a byte."""
-    # Every run collects this file, and the import takes most of a second.
-    import ml_dtypes
-
-    return values.astype(np.float32).astype(getattr(ml_dtypes, type_name)).view(np.uint8)
+    return np.select([values == value for value in codes], list(codes.values())).astype(np.uint8)
 
 
 def packed_fp4(values: np.ndarray) -> np.ndarray:
     """Two e2m1 elements to a byte, the first in the low half."""
-    codes = encoded(values, "float4_e2m1fn")
+    codes = encoded(values, E2M1)
     return np.asarray(codes[:, 0::2] | codes[:, 1::2] << 4)
 
 
@@ -78,11 +74,11 @@ def test_tcgen05_multiplies_f16(kernel: Kernel) -> None:
 @pytest.mark.kernel("tcgen05_gemm.ptx", *FEATURES, "tcgen05-block-scale", "tcgen05-cp")
 @pytest.mark.parametrize("scaling", SCALINGS)
 def test_tcgen05_multiplies_block_scaled_fp4(kernel: Kernel, scaling: str) -> None:
-    block_size, scale_type, scale_values = SCALINGS[scaling]
+    block_size, scale_type = SCALINGS[scaling]
     draw = Draw(f"tcgen05 gemm {scaling}")
     elements = draw.integers(-3, 3, (2, ROWS, 2 * ROW_BYTES))
     # Each block of each row has its own random scale, so reading the wrong scale is caught.
-    scales = draw.choice(scale_values, (2, ROWS, 2 * ROW_BYTES // block_size))
+    scales = draw.choice(list(scale_type), (2, ROWS, 2 * ROW_BYTES // block_size))
     scale_codes = encoded(scales, scale_type)
 
     d = launch(

@@ -12,7 +12,8 @@ from capmatrix.generate.module import Module
 from capmatrix.model.version import PtxVersion
 from capmatrix.ptx import cpp
 from capmatrix.ptx.inline_asm import asm_sites
-from capmatrix.table.lookup.asm import Undecided, read_inline_asm
+from capmatrix.table.lookup.asm import read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided
 
 pytestmark = pytest.mark.slow
 

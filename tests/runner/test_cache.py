@@ -45,7 +45,7 @@ def test_a_second_run_asks_ptxas_of_no_form_and_says_so_and_a_damaged_cache_mend
 
     second, asked = again()
     assert (second.status, asked) == (0, set())
-    assert "4 batches came from the cache" in second.output
+    assert "5 batches came from the cache" in second.output
     assert without_times(second.results) == without_times(results)
 
     for number, path in enumerate((tmp_path / "cache/batches").iterdir()):

@@ -162,11 +162,12 @@ def test_a_worker_forgets_the_toolkit_that_it_has_left(installed):
     assert [session() is None for session in sessions] == [True, False]
 
 
-def test_forms_with_the_same_evidence_share_it_until_they_differ():
+def test_forms_with_the_same_evidence_are_one_group_until_they_differ():
     builder, info = ResultsBuilder(), schema.ToolkitInfo("13.5.37", "", "", "9.5", ())
     for forms, evidence in (("abc", "accepted"), ("c", "assembled")):
         seen = [(list(forms), {"9.5": evidence})]
         builder.add(schema.Test(evidence, "passed"), Findings(info, "sm_90", seen))
-    a, b, c = builder.seen.values()
-    assert a is b
-    assert (a, c) == ({"sm_90": {"9.5": "accepted"}}, {"sm_90": {"9.5": "assembled"}})
+    assert [(group.forms, group.cells) for group in builder.evidence.groups()] == [
+        (["a", "b"], {"sm_90": {"accepted": ["9.5"]}}),
+        (["c"], {"sm_90": {"assembled": ["9.5"]}}),
+    ]

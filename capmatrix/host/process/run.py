@@ -1,13 +1,11 @@
 """Run a program with limits on its time and output, and leave no process or file behind."""
 
 import errno
-import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,16 +13,17 @@ from pathlib import Path
 from typing import IO
 
 from capmatrix.host.process.sweeper import NoRoom, swept, temporary_folder
+from capmatrix.host.process.watchdog import watched
 from capmatrix.model.errors import CapmatrixError
 
 MAX_OUTPUT = 64 * 2**20
 
 _TUNABLES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
+"""Put the heap in huge pages. That cuts page faults in ptxas by two thirds, and time by a tenth."""
 # With this, an LLVM tool that aborts does not look up the names in its stack, which takes it as
 # long as all the rest.
 _RAW_STACK_DUMP = {"LLVM_ENABLE_SYMBOLIZER_MARKUP": "1"}
-"""Put the heap in huge pages. That cuts page faults in ptxas by two thirds, and time by a tenth."""
-_TICK = 0.05
+_SIGNALS = frozenset(signal.Signals)
 _QUOTED = 200
 _BLOCK = 4096
 
@@ -47,7 +46,7 @@ class Finished:
     def killer(self) -> str | None:
         # A shell reports its child's signal as 128 + n.
         number = -status if (status := self.status or 0) < 0 else status - 128
-        return signal.Signals(number).name if number in set(signal.Signals) else None
+        return signal.Signals(number).name if number in _SIGNALS else None
 
     @property
     def cut_short(self) -> str | None:
@@ -140,35 +139,20 @@ def _start(
 def _wait(
     process: subprocess.Popen[bytes], files: Sequence[IO[bytes]], timeout: float
 ) -> int | None:
-    ended, stopped = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        # Count ticks rather than read the clock, which keeps going while a run is suspended.
-        for _ in range(math.ceil(timeout / _TICK)):
-            if ended.wait(_TICK):
-                return
-            if any(map(_has_flooded, files)):
-                break
-        stopped.set()
-        _kill(process)
-
     with swept(process.pid):
         try:
             _without_core_dump(process)
-            # `wait` with a timeout polls, which would slow down every short run.
-            threading.Thread(target=watch, daemon=True).start()
-            process.wait()
+            with watched(
+                timeout, lambda: any(map(_has_flooded, files)), lambda: _kill(process)
+            ) as watch:
+                process.wait()
         finally:
-            ended.set()
             _kill(process)
-    return None if stopped.is_set() else process.returncode
+    return None if watch.was_stopped else process.returncode
 
 
 def _has_flooded(output: IO[bytes]) -> bool:
-    # The file may already be closed when the watching thread gets here.
-    with suppress(OSError, ValueError):
-        return os.fstat(output.fileno()).st_size > MAX_OUTPUT
-    return False
+    return os.fstat(output.fileno()).st_size > MAX_OUTPUT
 
 
 def _without_core_dump(process: subprocess.Popen[bytes]) -> None:

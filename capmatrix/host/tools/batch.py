@@ -4,9 +4,10 @@ Whatever stops ptxas early is traced to one form, and the other forms are tried 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -21,8 +22,9 @@ from capmatrix.model.version import PtxVersion
 CHECK_BATCH = 5000
 BUILD_BATCH = 100
 
-_MODULE_KIND = attrgetter("has_sampler", "form.instruction.context.relocatable")
+_MODULE_KIND = attrgetter("has_sampler", "is_relocatable")
 """Statements can share a module only if this is the same for all."""
+_IS_FATAL, _TEXT = attrgetter("fatal"), attrgetter("text")
 
 
 class AssembledKernel(NamedTuple):
@@ -116,28 +118,33 @@ class Assembler:
         assembly = self.ptxas.assemble(module, self.arch or self.target)
         if assembly.status == 0 and not assembly.breakdown:
             return dict.fromkeys(batch, ACCEPTED), assembly
-        first, last = module.bad_lines
-        # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
-        lacking = set()
-        for line in {error.line for error in assembly.errors}:
-            if line and line in module.declared:
-                lacking.add(module.declared[line])
-            elif not (line and first <= line <= last):
-                return {}, assembly
         if assembly.breakdown:
+            return {}, assembly
+        by_statement: dict[RenderedStatement | None, list[Error]] = defaultdict(list)
+        for error in assembly.errors:
+            by_statement[module.owners.get(error.line or 0)].append(error)
+        other_lines = {error.line or 0 for error in by_statement.pop(None, ())}
+        # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
+        lacking = {module.declared[line] for line in other_lines if line in module.declared}
+        first, last = module.bad_lines
+        if not all(line in module.declared or first <= line <= last for line in other_lines):
             return {}, assembly
         # Without an error for the last line, ptxas stopped early. Then we have all the errors only
         # of the form that stopped it.
-        reached_end = any(error.line == last for error in assembly.errors)
+        reached_end = last in other_lines
         answers: PtxasAnswers = {}
-        if reached_end and not any(error.fatal for error in assembly.errors):
+        if reached_end and not any(map(_IS_FATAL, assembly.errors)):
             declared = batch
             if lacking:
                 declared = [statement for statement in batch if not _needs_any(statement, lacking)]
             answers = dict.fromkeys(declared, ACCEPTED)
-        for index, errors in errors_by_part(assembly, module).items():
-            if reached_end or any(error.fatal for error in errors):
-                answers[batch[index]] = _refusal(batch[index], errors, module)
+        for statement, errors in by_statement.items():
+            if statement and (reached_end or any(map(_IS_FATAL, errors))):
+                answers[statement] = (
+                    _refusal(statement, errors, module)
+                    if statement.has_frame
+                    else _refusal_with(*map(_TEXT, errors))
+                )
         return answers, assembly
 
     def _build_once(self, batch: Sequence[RenderedStatement]) -> tuple[PtxasAnswers, Assembly]:
@@ -158,7 +165,7 @@ class Assembler:
 
 
 def errors_by_part(assembly: Assembly, module: Module) -> dict[int, list[Error]]:
-    """Group the errors by the index of the statement, kernel or function that has their line."""
+    """Group the errors by the index of the kernel or function that has their line."""
     owners = {line: index for index, part in enumerate(module.parts) for line in part}
     found: dict[int, list[Error]] = {}
     for error in assembly.errors:
@@ -176,14 +183,20 @@ def _refusal(statement: RenderedStatement, errors: Sequence[Error], module: Modu
     """Make a refusal from the errors on the lines of a statement's kernel or frame."""
     instruction = statement.form.instruction
     about_form = [
-        text
-        for line, _, text in errors
-        if module.lines[(line or 1) - 1].strip() == statement.text
+        error.text
+        for error in errors
+        if module.lines[(error.line or 1) - 1].strip() == statement.text
         # ptxas checks some directives for the target only at the start or end of their function.
-        or (instruction.context.frame and instruction.mnemonic.lstrip(".") in text)
+        or (statement.has_frame and instruction.mnemonic.lstrip(".") in error.text)
     ]
     words = about_form or [error.text for error in errors]
     return PtxasAnswer("refused", tuple(dict.fromkeys(words)), elsewhere=not about_form)
+
+
+@lru_cache(maxsize=8192)
+def _refusal_with(*words: str) -> PtxasAnswer:
+    """The refusal of a statement that has one line. Thousands of them draw the same words."""
+    return PtxasAnswer("refused", tuple(dict.fromkeys(words)))
 
 
 def _remarks_by_kernel(assembly: Assembly, module: Module) -> dict[str, tuple[str, ...]]:

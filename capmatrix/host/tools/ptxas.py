@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from capmatrix.generate.module import Module, empty_module
 from capmatrix.host.process.health import Health
 from capmatrix.host.process.paths import require_utf8
@@ -20,7 +22,7 @@ _SIGNATURE = "ptxas"
 _DIAGNOSTIC = re.compile(
     # Phases after the checks no longer know the file's name.
     r"^ptxas(?: (?:module\.ptx|application ptx input), line (\d+);)? +(error|fatal) *: "
-    r"(?!Ptx assembly aborted)([^\r\n]*)",
+    r"(?!Ptx assembly aborted)(.*)",
     re.MULTILINE,
 )
 _REMARK = re.compile(
@@ -36,7 +38,9 @@ class PtxasRemark(NamedTuple):
     text: str
 
 
-class Error(NamedTuple):
+class Error(Struct, frozen=True, gc=False):
+    """A `Struct`, which is the quickest record to make. A run reads a million errors."""
+
     line: int | None
     fatal: bool
     text: str
@@ -150,6 +154,6 @@ class Ptxas:
             finished = replace(finished, output=usual)
         errors = [
             Error(int(line) if line else None, severity == "fatal", text)
-            for line, severity, text in _DIAGNOSTIC.findall(finished.output)
+            for line, severity, text in _DIAGNOSTIC.findall(finished.output.replace("\r", "\n"))
         ]
         return Assembly(finished, errors)

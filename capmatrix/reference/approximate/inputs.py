@@ -8,7 +8,7 @@ import numpy as np
 
 from capmatrix.reference.approximate.functions import Approximation
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS, decode
+from capmatrix.reference.core.elements import decode, float_type
 from capmatrix.reference.floating.inputs import ELEMENTS, draw_codes
 
 _COUNT = ELEMENTS * 3 // 2
@@ -32,7 +32,7 @@ def _from_ranges(approximation: Approximation, shape: tuple[int, int], draw: Dra
     values = low + (high - low) * (draw.integers(0, 2**52, shape) / 2**52)
     # Convert through f32, so that the inputs do not depend on how a library rounds doubles.
     narrowed = values if approximation.element == "f64" else values.astype(np.float32)
-    typed = narrowed.astype(FLOATS[approximation.element])
+    typed = narrowed.astype(float_type(approximation.element))
     return np.asarray(typed.view(f"u{typed.itemsize}"), np.uint64)
 
 

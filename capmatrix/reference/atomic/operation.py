@@ -10,7 +10,7 @@ import numpy as np
 
 from capmatrix.model.form import Form
 from capmatrix.reference.core.draw import Array
-from capmatrix.reference.core.elements import FLOATS, bit_width, decode
+from capmatrix.reference.core.elements import FLOATS, bit_width, decode, float_type
 
 _BITWISE = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 
@@ -70,7 +70,7 @@ class AtomicOperation:
         wide = "f8" if self.element == "f64" else "f4"
         with np.errstate(all="ignore"):
             x, y = (decode(self._flushed(term), self.element).astype(wide) for term in (old, b))
-            return self._flushed((x + y).astype(FLOATS[self.element]).view(self.dtype))
+            return self._flushed((x + y).astype(float_type(self.element)).view(self.dtype))
 
     def _flushed(self, bits: Array) -> Array:
         return np.where(bits & 0x7F800000, bits, bits & self.sign) if self.flushes else bits

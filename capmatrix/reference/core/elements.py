@@ -2,40 +2,45 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
 from capmatrix.reference.core.draw import Array
 
-FLOATS: dict[str, Any] = {
-    "f64": np.float64,
-    "f32": np.float32,
-    "tf32": np.float32,
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-    "e4m3": ml_dtypes.float8_e4m3fn,
-    "e5m2": ml_dtypes.float8_e5m2,
-    "e3m2": ml_dtypes.float6_e3m2fn,
-    "e2m3": ml_dtypes.float6_e2m3fn,
-    "e2m1": ml_dtypes.float4_e2m1fn,
-    "ue4m3": ml_dtypes.float8_e4m3fn,
-    "ue8m0": ml_dtypes.float8_e8m0fnu,
+FLOATS = {
+    "f64": (64, "float64"),
+    "f32": (32, "float32"),
+    "tf32": (32, "float32"),
+    "f16": (16, "float16"),
+    "bf16": (16, "bfloat16"),
+    "e4m3": (8, "float8_e4m3fn"),
+    "e5m2": (8, "float8_e5m2"),
+    "e3m2": (6, "float6_e3m2fn"),
+    "e2m3": (6, "float6_e2m3fn"),
+    "e2m1": (4, "float4_e2m1fn"),
+    "ue4m3": (8, "float8_e4m3fn"),
+    "ue8m0": (8, "float8_e8m0fnu"),
 }
-_NARROW = {"e3m2": 6, "e2m3": 6, "e2m1": 4}
+"""The bits of each floating-point type, and its name in NumPy or ml_dtypes."""
+
+
+def float_type(element: str) -> Any:
+    # This import takes most of a second, and a run without a GPU computes no values.
+    import ml_dtypes
+
+    _, name = FLOATS[element]
+    return getattr(np, name, None) or getattr(ml_dtypes, name)
 
 
 def bit_width(element: str) -> int:
-    if element in FLOATS:
-        return _NARROW.get(element, 8 * np.dtype(FLOATS[element]).itemsize)
-    return int(element[1:])
+    return FLOATS[element][0] if element in FLOATS else int(element[1:])
 
 
 def encode(values: ArrayLike, element: str) -> Array:
     """The bits of the values, as `uint64`. Unlike `cvt` it never rounds: inexact values raise."""
     given = np.asarray(values)
     if element in FLOATS:
-        typed = given.astype(FLOATS[element])
+        typed = given.astype(float_type(element))
         codes = typed.view(f"u{typed.itemsize}").astype(np.uint64)
     else:
         codes = given.astype(np.int64).view(np.uint64) & np.uint64(2 ** bit_width(element) - 1)
@@ -47,7 +52,7 @@ def encode(values: ArrayLike, element: str) -> Array:
 def decode(codes: ArrayLike, element: str) -> Array:
     """The values that the bits stand for: `float64` for a floating-point type, else `int64`."""
     if element in FLOATS:
-        dtype = np.dtype(FLOATS[element])
+        dtype = np.dtype(float_type(element))
         with np.errstate(invalid="ignore"):
             typed = np.asarray(codes).astype(f"u{dtype.itemsize}").view(dtype)
             return np.asarray(typed, np.float64)

@@ -15,7 +15,7 @@ from capmatrix.reference.approximate.reference import ApproximateMath, is_approx
 from capmatrix.reference.base import Machine, Reference
 from capmatrix.reference.core.compare import ElementIndex, expect_equal, shown
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS
+from capmatrix.reference.core.elements import float_type
 from capmatrix.reference.floating.ieee import FORMATS, Rounding
 from capmatrix.reference.floating.inputs import draw_codes
 from capmatrix.reference.floating.operands import describe, elements_of, operands_of, run, values_of
@@ -140,7 +140,7 @@ class FloatArithmetic(Reference):
 
 def _codes(values: Array, element: str) -> Array:
     with np.errstate(invalid="ignore"):
-        typed = values.astype(FLOATS[element])
+        typed = values.astype(float_type(element))
     return np.asarray(typed.view(f"u{typed.itemsize}"))
 
 

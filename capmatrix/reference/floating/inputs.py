@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS, bit_width, decode
+from capmatrix.reference.core.elements import FLOATS, bit_width, decode, float_type
 from capmatrix.reference.floating.ieee import FORMATS
 
 ELEMENTS = 1024
@@ -110,6 +110,6 @@ def _cancelling(elements: Sequence[str], codes: list[Array], draw: Draw) -> list
     product = draw.choice([-1.0, 1.0], _EACH) * np.prod(factors, axis=0)
     # Convert through f32, so that the inputs do not depend on how a library rounds doubles.
     narrowed = product if elements[-1] == "f64" else product.astype(np.float32)
-    typed = narrowed.astype(FLOATS[elements[-1]])
+    typed = narrowed.astype(float_type(elements[-1]))
     nudged = typed.view(f"i{typed.itemsize}") + draw.choice([-1, 0, 0, 1], _EACH)
     return [*codes[:-1], nudged.astype(f"u{typed.itemsize}").astype(np.uint64)]

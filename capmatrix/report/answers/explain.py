@@ -28,7 +28,7 @@ from capmatrix.report.answers.matrix import distinct_claims
 from capmatrix.report.answers.parts import PartAnswers, answer_parts, instead, lowering_of
 from capmatrix.report.answers.question import Question, TargetAnswer
 from capmatrix.report.answers.with_driver import with_driver
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.names.intrinsics import intrinsic_name
 from capmatrix.table.subjects import Subject, depends_on, forms_in, name_of
 from capmatrix.table.table import Table

@@ -6,7 +6,7 @@ from capmatrix.generate.guards import GUARDS
 from capmatrix.model.feature import Feature, FormSet, Topic
 from capmatrix.model.target import Target
 from capmatrix.report.words import counted
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.names.completion import completions, forms_of_mnemonic
 from capmatrix.table.subjects import Subject, name_of
 from capmatrix.table.table import Table

@@ -12,7 +12,7 @@ from capmatrix.model.target import Target
 from capmatrix.model.version import Release
 from capmatrix.report.answers.matrix import worst_lowering
 from capmatrix.report.answers.question import Question, TargetAnswer
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import Composite
 from capmatrix.table.names.topics import alternatives_to, alternatives_to_feature
 from capmatrix.table.subjects import Subject, forms_in, name_of

@@ -1,6 +1,5 @@
 """Gather the findings of many tests, or the results of many runs, into one `Results`."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -8,10 +7,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from capmatrix.model.version import PtxVersion
 from capmatrix.results.driver_facts import RequiredLaunch
 from capmatrix.results.findings import Findings
 from capmatrix.results.merge.driver_results import DriverResults, refusal_error
+from capmatrix.results.merge.evidence import EvidenceBook
 from capmatrix.results.order import by_cell, by_number
 from capmatrix.results.schema import (
     STRENGTH,
@@ -20,8 +19,6 @@ from capmatrix.results.schema import (
     Disagreement,
     DriverInfo,
     Environment,
-    Evidence,
-    EvidenceGroup,
     Execution,
     KnownIssue,
     Lowered,
@@ -39,12 +36,7 @@ from capmatrix.results.schema import (
     ToolkitInfo,
 )
 
-EvidenceByCell = dict[str, dict[str, Evidence]]
-"""By target and PTX version."""
-
 T = TypeVar("T")
-
-_UNSEEN: EvidenceByCell = {}
 
 
 class RunHeading(Struct):
@@ -70,8 +62,7 @@ class ResultsBuilder:
         self.unfinished: set[str] = set()
         self.unfinished_targets: set[str] = set()
         self.conflicts: list[Conflict] = []
-        self.seen: dict[tuple[str, str], EvidenceByCell] = {}
-        """By toolkit and form. Forms with equal evidence share a value, so never change one."""
+        self.evidence = EvidenceBook()
         self._tests: dict[object, Test] = {}
         self._machines: dict[str, MachineInfo] = {}
         self._libraries: dict[str, str] = {}
@@ -107,10 +98,10 @@ class ResultsBuilder:
         if toolkit := findings.toolkit:
             self.toolkits[toolkit.version] = self.checked[toolkit.version] = toolkit
             for ids, evidence in findings.seen:
-                self._add_evidence(toolkit.version, ids, {findings.target: evidence})
+                self.evidence.add(toolkit.version, ids, {findings.target: evidence})
         for execution in findings.executions:
             if execution.hardware and execution.built_for == execution.target and execution.ptx:
-                self._add_evidence(
+                self.evidence.add(
                     execution.toolkit,
                     execution.forms,
                     {execution.target: {execution.ptx: "executed"}},
@@ -140,7 +131,7 @@ class ResultsBuilder:
         for machine in results.machines:
             self._add_machine(machine)
         for group in results.evidence:
-            self._add_evidence(group.toolkit, group.forms, seen_in(group))
+            self.evidence.add_group(group)
 
     def _name_machine(self, test: Test, findings: Findings) -> None:
         """Put the name of the machine that ran the test on all its findings."""
@@ -183,20 +174,9 @@ class ResultsBuilder:
             forms, targets, machines = self._skips.setdefault(
                 (skip.stage, skip.toolkit, skip.reason), (set(), set(), set())
             )
-            forms.update(map(sys.intern, skip.forms))
+            forms.update(skip.forms)
             targets.update(skip.targets)
             machines.update(skip.machines)
-
-    def _add_evidence(self, toolkit: str, forms: list[str], new: EvidenceByCell) -> None:
-        # The old value is kept beside the new, so that its id cannot be reused while it is a key.
-        changes: dict[int, tuple[EvidenceByCell, EvidenceByCell]] = {}
-        for form in forms:
-            key = toolkit, sys.intern(form)
-            old = self.seen.get(key, _UNSEEN)
-            if id(old) not in changes:
-                rows = {t: _strongest(old[t], row) if t in old else row for t, row in new.items()}
-                changes[id(old)] = old, {**old, **rows}
-            self.seen[key] = changes[id(old)][1]
 
     def known_issues(self) -> list[KnownIssue]:
         merged: dict[str, KnownIssue] = {}
@@ -237,7 +217,7 @@ class ResultsBuilder:
             ],
             matrices=matrices,
             tests=sorted(self._tests.values(), key=lambda t: (t.id, t.toolkit or "", t.machine)),
-            evidence=self._groups(),
+            evidence=self.evidence.groups(),
             executions=_distinct(self._executions),
             lowerings=_distinct(self._lowerings),
             remarks=[
@@ -267,27 +247,6 @@ class ResultsBuilder:
             drivers=sorted(self.drivers, key=str),
             libraries=dict(sorted(self._libraries.items())),
         )
-
-    def _groups(self) -> list[EvidenceGroup]:
-        groups: dict[object, EvidenceGroup] = {}
-        by_identity: dict[int, EvidenceGroup] = {}
-        rows: dict[object, dict[Evidence, list[str]]] = {}
-        for toolkit, form in sorted(self.seen):
-            seen = self.seen[toolkit, form]
-            if id(seen) not in by_identity:
-                cells = tuple((t, frozenset(seen[t].items())) for t in by_number(seen))
-                rows.update({row: _by_evidence(seen[t]) for t, row in cells if row not in rows})
-                group = EvidenceGroup(toolkit, [], {target: rows[row] for target, row in cells})
-                by_identity[id(seen)] = groups.setdefault((toolkit, cells), group)
-            by_identity[id(seen)].forms.append(form)
-        return list(groups.values())
-
-
-def seen_in(group: EvidenceGroup) -> EvidenceByCell:
-    return {
-        target: {ptx: kind for kind, versions in row.items() for ptx in versions}
-        for target, row in group.cells.items()
-    }
 
 
 def _count(results: Results) -> None:
@@ -339,19 +298,3 @@ def _first_of_each_cell(found: Iterable[Disagreement]) -> list[Disagreement]:
 def _distinct(entries: Sequence[T]) -> list[T]:
     encoded = {msgspec.json.encode(entry): entry for entry in entries}
     return [encoded[key] for key in sorted(encoded)]
-
-
-def _strongest(row: dict[str, Evidence], other: dict[str, Evidence]) -> dict[str, Evidence]:
-    merged = {**row, **other}
-    for ptx in row.keys() & other.keys():
-        both = row[ptx], other[ptx]
-        # A full build can refuse what the checks accepted, and then the refusal counts.
-        merged[ptx] = "refused" if "refused" in both else max(both, key=STRENGTH.index)
-    return merged
-
-
-def _by_evidence(row: dict[str, Evidence]) -> dict[Evidence, list[str]]:
-    versions = sorted(row, key=PtxVersion.parse)
-    return {
-        kind: [v for v in versions if row[v] == kind] for kind in STRENGTH if kind in row.values()
-    }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from capmatrix.results.merge.builder import seen_in
+from capmatrix.results.merge.evidence import seen_in
 from capmatrix.results.schema import Conflict, ConflictSide, Evidence, EvidenceGroup, Results
 
 _OpposedAnswers = tuple[str, str, str, frozenset[ConflictSide], Iterable[str]]

@@ -128,9 +128,9 @@ def _matrix(
     parts = sorted(parts, key=lambda part: -len(part.rows))
     for name in dict.fromkeys(name for part in parts for name in part.rows):
         rows = [part.rows[name] for part in parts if name in part.rows]
-        core = [builder.seen.get((toolkit, form), {}) for form in features.get(name, [name])]
+        core = features.get(name, [name])
         matrix.rows[name] = {
-            target: _cell(cells, [seen.get(target, {}).values() for seen in core])
+            target: _cell(cells, [builder.evidence.kinds(toolkit, form, target) for form in core])
             for target in targets
             if (cells := [row[target] for row in rows if target in row])
         }

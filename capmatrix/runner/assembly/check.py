@@ -4,13 +4,15 @@ import hashlib
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from capmatrix.generate.module import Module, kernel_module
 from capmatrix.generate.statement import RenderedStatement
-from capmatrix.host.tools.batch import PtxasAnswer
+from capmatrix.host.tools.batch import ACCEPTED, PtxasAnswer
 from capmatrix.model.expectation import Lowering, Quality
 from capmatrix.model.form import Form
 from capmatrix.model.target import Target
@@ -31,6 +33,10 @@ from capmatrix.runner.worker.ptxas_session import PtxasSession
 
 REPRODUCERS_PER_BATCH = 20
 
+T = TypeVar("T")
+
+_FORM_ID = attrgetter("form.id")
+
 
 class AssemblyCheck:
     """The findings on one target: of a test, or of one family's batch in it."""
@@ -40,7 +46,8 @@ class AssemblyCheck:
         self.session = session
         self.target = target
         self.family = family
-        self._seen: dict[str, dict[str, Evidence]] = defaultdict(dict)
+        self._seen: dict[tuple[str, ...], dict[str, Evidence]] = defaultdict(dict)
+        """For the ids of some forms, the evidence that they all have at each PTX version."""
         self._disagreements: list[Disagreement] = []
         self._skips: list[Skip] = []
         self._lowered: dict[tuple[Quality, str], list[str]] = {}
@@ -67,23 +74,32 @@ class AssemblyCheck:
         """Compare one cell's answers with its verdicts. A refusal needs an accepted control."""
         version = str(ptx)
         for claim, statements in claims:
-            supported = bool(self.session.verdict(statements[0].form, claim, self.target, ptx))
-            for answer, alike in groupby(statements, answers.__getitem__):
-                evidence = _evidence(answer, claim, supported)
-                needs_control = controls and not supported and answer.kind == "refused"
-                for statement in alike:
-                    control = controls.get(statement) if controls and needs_control else None
-                    if control and control.kind != "accepted":
-                        self._without_control(statement, claim, ptx, answer, control)
-                        continue
-                    for text in answer.words if evidence == "assembled" else ():
-                        self._remarks.setdefault(text, []).append(statement.form.id)
-                    if evidence:
-                        self._seen[statement.form.id][version] = evidence
-                    if not evidence or (evidence == "refused") == supported:
-                        self.disagree(
-                            statement, claim, ptx, answer, _describe_answer(answer, evidence)
-                        )
+            supported = self.session.supports(claim, self.target, ptx)
+            own_controls = {} if supported else controls or {}
+            # Nearly always, all of a claim's statements agree with it in the same way.
+            evidence = _unanimous(_distinct(map(answers.__getitem__, statements)), claim, supported)
+            control_answers = _distinct(map(own_controls.get, statements)) if own_controls else ()
+            if evidence and {ACCEPTED, None}.issuperset(control_answers):
+                self._seen[tuple(map(_FORM_ID, statements))][version] = evidence
+                continue
+            for statement in statements:
+                answer, control = answers[statement], own_controls.get(statement)
+                if answer.kind == "refused" and control and control.kind != "accepted":
+                    self._without_control(statement, claim, ptx, answer, control)
+                else:
+                    self._compare_one(statement, claim, ptx, answer)
+
+    def _compare_one(
+        self, statement: RenderedStatement, claim: Claim, ptx: PtxVersion, answer: PtxasAnswer
+    ) -> None:
+        supported = self.session.supports(claim, self.target, ptx)
+        evidence = _evidence(answer, claim, supported)
+        for text in answer.words if evidence == "assembled" else ():
+            self._remarks.setdefault(text, []).append(statement.form.id)
+        if evidence:
+            self._seen[statement.form.id,][str(ptx)] = evidence
+        if not evidence or (evidence == "refused") == supported:
+            self.disagree(statement, claim, ptx, answer, _describe_answer(answer, evidence))
 
     def _without_control(
         self,
@@ -110,6 +126,9 @@ class AssemblyCheck:
         description: str,
     ) -> None:
         form = statement.form
+        if claim.illegal:
+            # Illegal forms may share a claim, which does not say what is wrong with each.
+            claim = form.claim(self.session.toolkit.release)
         verdict = self.session.verdict(form, claim, self.target, ptx)
         kind = form.instruction, claim, description
         self._reproduced[kind] += 1
@@ -165,9 +184,11 @@ class AssemblyCheck:
 
     def findings(self) -> Findings:
         by_evidence: dict[tuple[tuple[str, Evidence], ...], list[str]] = {}
-        for form, evidence in self._seen.items():
-            by_evidence.setdefault(tuple(evidence.items()), []).append(form)
-        seen = [(forms, dict(evidence)) for evidence, forms in by_evidence.items()]
+        for ids, evidence in self._seen.items():
+            by_evidence.setdefault(tuple(evidence.items()), []).extend(ids)
+        seen = [
+            (list(dict.fromkeys(forms)), dict(evidence)) for evidence, forms in by_evidence.items()
+        ]
         cell = self.session.ptxas.version, self.target.name
         findings = Findings(
             toolkit=self.session.info,
@@ -191,6 +212,20 @@ class AssemblyCheck:
         cubin = str(file.with_suffix(".cubin"))
         program, *arguments = ptxas.command(self.target.name, str(file), cubin)
         return Reproducer(str(file), module.text, shlex.join([program, *module.flags, *arguments]))
+
+
+def _distinct(items: Iterable[T]) -> set[T]:
+    """Neighbours are mostly the same object, which is quicker to see than to hash."""
+    return {item for item, _ in groupby(items)}
+
+
+def _unanimous(answers: Collection[PtxasAnswer], claim: Claim, supported: bool) -> Evidence | None:
+    """The evidence that all these answers give, if it is as the table says and has no remarks."""
+    evidence, *others = {_evidence(answer, claim, supported) for answer in answers}
+    if others or (evidence == "refused") == supported:
+        return None
+    has_remarks = evidence == "assembled" and any(answer.words for answer in answers)
+    return None if has_remarks else evidence
 
 
 def _evidence(answer: PtxasAnswer, claim: Claim, supported: bool) -> Evidence | None:

@@ -1,6 +1,7 @@
 """Ask ptxas whether it accepts statements, some of which the table says it must refuse."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from capmatrix.generate.statement import RenderedStatement
 from capmatrix.host.tools.batch import ACCEPTED, ASSEMBLED, PtxasAnswers
@@ -27,14 +28,11 @@ def ask_ptxas(
     # known to crash ptxas get a batch of their own.
     crashing = statements_of([(claim, group) for claim, group in claims if claim.crashes])
     others = statements_of([(claim, group) for claim, group in claims if not claim.crashes])
-    answers = assembler.check([*others, *controls]) | assembler.check(crashing)
+    answers = assembler.check([*others, *controls])
+    answers |= assembler.check(crashing)
     # ptxas makes some refusals only in a later phase, which needs a full build.
     unsupported = statements_of(
-        [
-            (claim, group)
-            for claim, group in claims
-            if not session.verdict(group[0].form, claim, target, ptx)
-        ]
+        [(claim, group) for claim, group in claims if not session.supports(claim, target, ptx)]
     )
     surprises = [statement for statement in unsupported if answers[statement] == ACCEPTED]
     if surprises and assembler.empty == ASSEMBLED:
@@ -43,4 +41,4 @@ def ask_ptxas(
 
 
 def statements_of(claims: ClaimedStatements) -> list[RenderedStatement]:
-    return [statement for _, statements in claims for statement in statements]
+    return list(chain.from_iterable([statements for _, statements in claims]))

@@ -13,6 +13,7 @@ from capmatrix.results.findings import Findings
 from capmatrix.results.schema import Skip, SkippedCheck
 from capmatrix.runner.files.cases import ExpectedDiagnostic, FileCase
 from capmatrix.runner.outcomes import CheckFailed, CheckSkipped
+from capmatrix.runner.worker.cached_tools import CachedTools
 from capmatrix.runner.worker.ptxas_session import PtxasSession
 
 
@@ -47,7 +48,7 @@ class CaseRun:
         if not (verdict := judge(what, Claim(needed), target, ptx, session.toolkit)):
             self._skip(verdict.reason, "assembly")
         module = Module(case.module(target, ptx), [], flags=case.flags)
-        assembly = session.ptxas.assemble(module, target.name)
+        assembly = self._tools().assemble(session.ptxas, module, target.name)
         if faults := list(self._diagnostic_faults(assembly)):
             cell = f"on {target} at PTX {ptx}, ptxas {session.ptxas.version}"
             raise CheckFailed("\n".join([cell, *faults]))
@@ -57,7 +58,7 @@ class CaseRun:
         if (nvdisasm := self._working_session().nvdisasm) is None:
             self._skip(HOW_TO_GET_NVDISASM, "disassembly")
         try:
-            return nvdisasm.disassemble(assembly.cubin)
+            return self._tools().disassemble(nvdisasm, assembly.cubin)
         except UnreadableCubin as error:
             self._skip(str(error), "disassembly")
 
@@ -91,6 +92,9 @@ class CaseRun:
     def _expect(self, mismatch: object | None) -> None:
         if mismatch:
             raise CheckFailed(f"on {self._target}\n{mismatch}")
+
+    def _tools(self) -> CachedTools:
+        return CachedTools(self._working_session().plan.cache, self._findings.cached)
 
     def _working_session(self) -> PtxasSession:
         if self._session is None:

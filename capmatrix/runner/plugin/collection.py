@@ -1,6 +1,7 @@
 """Repeat the suites' tests for each toolkit, family and target, and keep those of this run."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import pytest
 
@@ -16,8 +17,9 @@ from capmatrix.runner.plan import Plan
 from capmatrix.runner.plugin.files import BadFile, CaseItem, LineItem
 from capmatrix.runner.plugin.left_out import LeftOutItem
 from capmatrix.runner.plugin.marks import MARKS, marked_kernel, marked_stage
-from capmatrix.runner.plugin.state import COLLECTED, PLAN, PLANNED, name_of_test
+from capmatrix.runner.plugin.state import COLLECTED, PLAN, PLANNED, StagePlace, name_of_test
 from capmatrix.runner.sharding import shard_of
+from capmatrix.runner.stages.base import Stage
 from capmatrix.runner.toolkits import labels
 
 
@@ -44,16 +46,26 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         names = [issue.name for issue in plan.issues]
         metafunc.parametrize("issue", plan.issues or [None], ids=names or None)
     if stage := marked_stage(definition):
-        # A known issue is stale if it names no test, so with any of them all tests are generated.
-        families = [
-            family
-            for family in stage.families(plan.table)
-            if plan.issues or not family or family in plan.families
-        ]
-        targets = plan.table.grid.targets if plan.issues else plan.targets
-        places = [(family, target) for family in families for target in targets]
-        ids = [f"{family}-{target}" if family else target.name for family, target in places]
-        metafunc.parametrize("family_and_target", places, ids=ids)
+        places = _places(stage, plan)
+        metafunc.parametrize("stage_run", places.values(), indirect=True, ids=places)
+
+
+def _places(stage: Stage, plan: Plan) -> dict[str, StagePlace]:
+    """A stage's tests, by the part of their ids that is in brackets."""
+    # A known issue is stale if it names no test, so with any of them all tests are generated.
+    families = [
+        family
+        for family in stage.families(plan.table)
+        if plan.issues or not family or family in plan.families
+    ]
+    targets = plan.table.grid.targets if plan.issues else plan.targets
+    names = plan.options.ptxas
+    toolkits = zip(names or [None], labels(names) if len(names) > 1 else [""], strict=True)
+    places = {}
+    for (name, label), family, target in product(toolkits, families, targets):
+        in_brackets = "-".join(filter(None, [label, family, target.name]))
+        places[in_brackets] = StagePlace(stage, name, family, target)
+    return places
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -81,15 +93,14 @@ def _describe(item: pytest.Item, plan: Plan) -> _Collected:
         return _Collected(PlannedTest(name, FILE_STAGE, file=item.file), is_run, name)
     if not isinstance(item, pytest.Function):
         return _Collected(PlannedTest(name), is_run, name)
-    if stage := marked_stage(item):
-        place = _parameter(item, "family_and_target")
-        if not isinstance(place, tuple):
-            # None of the stage's families is in the run.
-            return _Collected(PlannedTest(name, stage.name), False, name)
-        family, target = place
+    if isinstance(place := _parameter(item, "stage_run"), StagePlace):
+        stage, _, family, target = place
         is_chosen = target in plan.targets and (not family or family in plan.families)
         test = PlannedTest(name, stage.name, target.name, family)
         return _Collected(test, is_chosen and stage.is_in(plan), f"{stage.test} {family}")
+    if unplanned := marked_stage(item):
+        # None of the stage's families is in the run.
+        return _Collected(PlannedTest(name, unplanned.name), False, name)
     if item.get_closest_marker("capmatrix_each_requirement"):
         is_planned = is_run and bool(plan.options.require)
         return _Collected(PlannedTest(name, REQUIRE_STAGE), is_planned, name)
@@ -140,6 +151,8 @@ def _is_in_shard(collected: _Collected, turn: int, plan: Plan) -> bool:
 
 
 def _ptxas_of(item: pytest.Item) -> str:
+    if isinstance(place := _parameter(item, "stage_run"), StagePlace):
+        return place.ptxas or ""
     named = item.named if isinstance(item, CaseItem | LineItem) else _parameter(item, "named_ptxas")
     return str(named or "")
 

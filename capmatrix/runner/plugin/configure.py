@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,10 @@ def _settings(option: Option) -> dict[str, Any]:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
-    # A run keeps millions of objects and makes few cycles. With the usual thresholds, the garbage
+    # A run keeps a million objects and makes few cycles. With the usual threshold, the garbage
     # collector takes a fifth of its time.
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000, 20, 20)
-    config.add_cleanup(lambda: gc.set_threshold(*usual))
+    config.add_cleanup(partial(_restore_collector, gc.get_threshold()))
+    gc.set_threshold(1_500_000)
     config.add_cleanup(keeper_of(config).close)
     plugins = config.pluginmanager.get_plugins()
     results_plugin = next((plugin for plugin in plugins if isinstance(plugin, ResultsPlugin)), None)
@@ -69,9 +69,17 @@ def pytest_configure(config: pytest.Config) -> None:
     except CapmatrixError as error:
         raise pytest.UsageError(str(error)) from None
     config.stash[PLAN] = plan
+    config.add_cleanup(plan.cache.close)
     if copies := getattr(config, "workerinput", {}).get(COPIES):
         # A folder without files has no copy.
         config.args = list(filter(os.path.exists, copies[1]))
+
+
+def _restore_collector(thresholds: tuple[int, int, int]) -> None:
+    # This makes all objects old, or the lower threshold would start a search of them at once.
+    gc.freeze()
+    gc.unfreeze()
+    gc.set_threshold(*thresholds)
 
 
 def _check_recording(config: pytest.Config, plan: Plan) -> None:

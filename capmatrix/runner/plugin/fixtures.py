@@ -1,24 +1,21 @@
 """The fixtures that suites are written with."""
 
-from collections.abc import Iterator
-from contextlib import closing
-
 import pytest
 
 from capmatrix.model.errors import CapmatrixError
-from capmatrix.model.target import Target
 from capmatrix.results.schema import KERNEL_STAGE
-from capmatrix.runner.assembly.cache import Cache
+from capmatrix.runner.assembly.cache import BatchCache
 from capmatrix.runner.gpu.test import GpuTest
 from capmatrix.runner.kernels import Gpu, Kernel
-from capmatrix.runner.plugin.marks import WholeKernel, marked_kernel, marked_stage
+from capmatrix.runner.plugin.marks import WholeKernel, marked_kernel
 from capmatrix.runner.plugin.outcomes import as_pytest_outcome
-from capmatrix.runner.plugin.state import FINDINGS_SOURCE, PLAN, environment_of
+from capmatrix.runner.plugin.state import FINDINGS_SOURCE, PLAN, StagePlace, environment_of
 from capmatrix.runner.require import RequirementCheck
 from capmatrix.runner.stages.base import StageRun
 from capmatrix.runner.worker.environment import WorkerEnvironment
 
 WHOLE_KERNEL = pytest.StashKey[WholeKernel]()
+BATCH_CACHE = pytest.StashKey[BatchCache]()
 
 
 @pytest.fixture
@@ -32,25 +29,17 @@ def worker_environment(pytestconfig: pytest.Config, named_ptxas: str | None) -> 
     return environment_of(pytestconfig, named_ptxas)
 
 
-@pytest.fixture(scope="session")
-def batch_cache() -> Iterator[Cache]:
-    """The batches that passed in earlier runs."""
-    with closing(Cache()) as cache:
-        yield cache
-
-
 @pytest.fixture
-def stage_run(
-    request: pytest.FixtureRequest,
-    worker_environment: WorkerEnvironment,
-    batch_cache: Cache,
-    family_and_target: tuple[str, Target],
-) -> StageRun:
-    """The stage that the test's mark names, for one family on one target."""
-    stage, (family, target) = marked_stage(request.node), family_and_target
-    assert stage
+def stage_run(request: pytest.FixtureRequest) -> StageRun:
+    """The stage that the test's mark names, for one family on one target.
+
+    It uses no other fixture, since those would take half the time of a test that is cached.
+    """
+    place: StagePlace = request.param
+    environment = environment_of(request.config, place.ptxas)
+    cache = request.config.stash.setdefault(BATCH_CACHE, BatchCache())
     run = request.node.stash[FINDINGS_SOURCE] = StageRun(
-        stage, worker_environment, batch_cache, target, family
+        place.stage, environment, cache, place.target, place.family
     )
     return run
 

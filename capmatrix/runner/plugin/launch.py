@@ -74,6 +74,9 @@ def launch(
         workers = workers or min(cores(), DEFAULT_WORKERS_AT_MOST)
         parallel = [f"--numprocesses={workers}", _SCHEDULE] if workers > 1 else []
         arguments = [*map(str, tests), f"--rootdir={root}", *parallel, *plan.options.arguments()]
+        if not paths:
+            # Only a user's own tests can want pytest's capture of logs, which slows every test.
+            arguments.append("-pno:logging")
         return _run(ResultsPlugin(plan, from_root, progress), arguments)
     bundle = pack(plan, tests, suites)
     with prepared_hosts(gateways, bundle, plan.table.digest) as hosts:

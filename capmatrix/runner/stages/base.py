@@ -12,7 +12,7 @@ from capmatrix.model.instruction import Instruction
 from capmatrix.model.target import Target
 from capmatrix.results.findings import Findings
 from capmatrix.results.schema import Skip
-from capmatrix.runner.assembly.cache import BatchFunction, Cache
+from capmatrix.runner.assembly.cache import BatchCache, BatchFunction
 from capmatrix.runner.assembly.check import AssemblyCheck
 from capmatrix.runner.gpu.test import GpuTest
 from capmatrix.runner.options import CommandName
@@ -75,7 +75,7 @@ class StageRun:
 
     stage: Stage
     environment: WorkerEnvironment
-    cache: Cache
+    cache: BatchCache
     target: Target
     family: str
     source: FindingsSource | None = None
@@ -127,7 +127,8 @@ def in_cached_batches(
         if not toolkit.builds.versions(test.target):
             check.skip(f"{toolkit} does not build the target")
             raise CheckSkipped(f"{toolkit} does not build {test.target}")
-        test.cache.run(function, check, disassembles)
+        families = [test.family] if test.family else list(test.session.plan.families)
+        test.cache.run(function, check, families, disassembles)
         findings = check.findings()
         reasons = [skip.reason for skip in findings.skips if skip.targets or not findings.cells]
         if not findings.disagreements and (reasons or not findings.cells):

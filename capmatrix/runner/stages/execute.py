@@ -31,15 +31,19 @@ def execute_forms(test: StageRun) -> None:
     """Each supported form that has a reference gives the reference's values."""
     gpu_test, family = test.gpu_test(), test.family
     plan, target = gpu_test.environment.plan, gpu_test.target
-    for reason, left_out in plan.not_executed(family).items():
-        gpu_test.leave_out(reason, left_out)
-    forms = [form for form in plan.executable(family) if form.claim().requirement.versions(target)]
-    if not forms:
+    scope, reported = plan.execution_scope(family), gpu_test.environment.families_left_out
+    # These forms are the same on every target, and thousands, so a worker reports them once.
+    if family not in reported:
+        reported.add(family)
+        for reason, left_out in scope.not_executed.items():
+            gpu_test.leave_out(reason, left_out)
+    if target.name not in scope.targets:
         raise CheckSkipped(f"no form with a reference is supported on {target}")
-    if gpu_test.recording:
+    site = None if gpu_test.recording else gpu_test.site()
+    forms = [form for form in plan.executable(family) if form.claim().requirement.versions(target)]
+    if site is None:
         _replay(gpu_test, forms)
         return
-    site = gpu_test.site()
     needed = older_targets.worth_executing(gpu_test.environment, site, target, forms)
     if not needed:
         gpu_test.skip(older_targets.REASON)

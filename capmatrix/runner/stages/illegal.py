@@ -17,7 +17,7 @@ from capmatrix.runner.assembly.statements import ClaimedStatements, ask_ptxas
 from capmatrix.runner.stages.base import Stage, in_cached_batches
 from capmatrix.runner.worker.ptxas_session import PtxasSession
 
-Misses = dict[Form, list[tuple[RenderedStatement, Claim]]]
+Misses = dict[RenderedStatement, list[tuple[RenderedStatement, Claim]]]
 """Near misses, by the supported form that is their control."""
 
 
@@ -29,10 +29,11 @@ def check_illegal(checks: Sequence[AssemblyCheck]) -> None:
     for group in session.family(check.family).claim_groups:
         for ptx in session.supported(group.claim).versions(target)[-1:]:
             pairs = by_version.setdefault(ptx, {})
-            share = set(group.statements if session.plan.options.full else group.shares[target])
-            for control in group.statements:
-                wanted = misses if control in share else with_quirks
-                for miss, claim in wanted.get(control.form, ()):
+            share = group.statements if session.plan.options.full else group.shares[target]
+            in_share = set(share)
+            for control in group.statements if with_quirks else share:
+                wanted = misses if control in in_share else with_quirks
+                for miss, claim in wanted.get(control, ()):
                     pairs.setdefault(miss, (claim, control))
     for ptx, pairs in sorted(by_version.items()):
         by_claim: dict[Claim, list[RenderedStatement]] = {}
@@ -51,16 +52,24 @@ def _near_misses(session: PtxasSession, family: str) -> tuple[Misses, Misses]:
     """Return the near misses of each form that the toolkit supports, and the subset with a
     quirk."""
     groups = [group for group in session.family(family).claim_groups if group.control_cell]
-    controls = [statement.form for group in groups for statement in group.statements]
+    controls = {statement.form: statement for group in groups for statement in group.statements}
     misses: Misses = {}
     with_quirks: Misses = {}
     claims: dict[RenderedStatement, Claim] = {}
-    for control, miss in near_misses(controls, session.plan.table.index):
-        if miss not in claims:
-            claims[miss] = miss.form.claim(session.toolkit.release)
-        for kept in (misses, with_quirks) if claims[miss].quirks else (misses,):
-            kept.setdefault(control, []).append((miss, claims[miss]))
+    illegal = Claim(session.plan.table.grid.nowhere, illegal="a rule excludes it")
+    for control, miss in near_misses(list(controls), session.plan.table.index):
+        if (claim := claims.get(miss)) is None:
+            claim = claims[miss] = _claim(miss.form, session, illegal)
+        for kept in (misses, with_quirks) if claim.quirks else (misses,):
+            kept.setdefault(controls[control], []).append((miss, claim))
     return misses, with_quirks
+
+
+def _claim(form: Form, session: PtxasSession, illegal: Claim) -> Claim:
+    """Most near misses share one claim. Only a disagreement needs the words of a form's own."""
+    if form.is_legal or form.amendments or form.instruction.may_crash:
+        return form.claim(session.toolkit.release)
+    return illegal
 
 
 STAGE = Stage(

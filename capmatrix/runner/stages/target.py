@@ -1,13 +1,21 @@
 """The toolkit builds a target from its first to its newest PTX version, and at no other."""
 
+from collections.abc import Sequence
+
 from capmatrix.generate.module import empty_module
 from capmatrix.results.schema import TARGET_STAGE
+from capmatrix.runner.assembly.check import AssemblyCheck
 from capmatrix.runner.stages.base import Stage, StageRun
 from capmatrix.runner.worker.ptxas_session import toolkit_of
 
 
 def check_target(test: StageRun) -> None:
-    check, session, target = test.assembly_check(), test.session, test.target
+    test.cache.run(_check_edges, test.assembly_check())
+
+
+def _check_edges(checks: Sequence[AssemblyCheck]) -> None:
+    (check,) = checks
+    session, target = check.session, check.target
     toolkit = toolkit_of(session.ptxas, session.plan.table)
     versions = session.plan.table.grid.versions
     built = toolkit.builds.versions(target)

@@ -53,6 +53,8 @@ class WorkerEnvironment:
     unloadable: dict[tuple[LaunchSite, PtxVersion], str | None] = field(default_factory=dict)
     """For each site and version at which an empty kernel was tried, the driver's error, or None if
     it loaded."""
+    families_left_out: set[str] = field(default_factory=set)
+    """The families whose forms without a reference a test has already reported as skipped."""
     _sessions: dict[Candidate, PtxasSession | ToolError] = field(default_factory=dict)
     _programs: dict[str, CompilerProgram | None] = field(default_factory=dict)
 

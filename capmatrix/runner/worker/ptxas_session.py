@@ -89,6 +89,7 @@ class PtxasSession:
     ptxas: Ptxas
     _families: dict[str, FamilyForms] = field(default_factory=dict)
     _assemblers: dict[Cell, Assembler] = field(default_factory=dict)
+    _supports: dict[tuple[int, Target, PtxVersion], bool] = field(default_factory=dict)
     _controls: dict[RenderedStatement, PtxasAnswer] = field(default_factory=dict)
 
     @cached_property
@@ -114,6 +115,13 @@ class PtxasSession:
 
     def verdict(self, form: Form, claim: Claim, target: Target, ptx: PtxVersion) -> Verdict:
         return judge(form.id, claim, target, ptx, self.toolkit)
+
+    def supports(self, claim: Claim, target: Target, ptx: PtxVersion) -> bool:
+        """The verdict without its reasons. Thousands of claims share a few requirements."""
+        key = claim.requirement.bits, target, ptx
+        if (known := self._supports.get(key)) is None:
+            known = self._supports[key] = bool(judge("", claim, target, ptx, self.toolkit))
+        return known
 
     def supported(self, claim: Claim) -> Requirement:
         return claim.requirement & self.toolkit.builds

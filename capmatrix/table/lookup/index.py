@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
-from itertools import islice, product
+from itertools import islice
 from typing import TypeAlias
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
@@ -119,8 +119,7 @@ class FormIndex:
     def has_legal(self, text: str) -> bool:
         """Whether some legal form is written like this statement."""
         opcode = text.split(maxsplit=1)[0].rstrip(";")
-        legal = [form for form in self.forms_spelled(opcode) if form.is_legal]
-        if not legal:
+        if not (legal := _legal_forms(self._opcodes, opcode)):
             return False
         parts = directive_parts(text) if text.startswith(".") else [parse_statement(text)]
         return not any(
@@ -306,7 +305,18 @@ def _spelled(opcodes: Opcodes, opcode: str) -> Sequence[Form]:
     return [
         Form(attempt.instruction, attempt.values + shapes)
         for attempt in opcodes.readings(opcode)
-        for shapes in product(*(axis.values for axis in attempt.instruction.operand_axes))
+        for shapes in attempt.instruction.operand_shapes
+    ]
+
+
+@lru_cache(maxsize=2048)
+def _legal_forms(opcodes: Opcodes, opcode: str) -> Sequence[Form]:
+    """Those of `_spelled` that are legal. A run asks this of 80,000 opcodes, and most have none."""
+    return [
+        Form(instruction, modifiers + shapes)
+        for instruction, modifiers, _ in opcodes.readings(opcode)
+        for shapes in instruction.operand_shapes
+        if not instruction.bans.holding(modifiers + shapes)
     ]
 
 

@@ -1,8 +1,9 @@
 """Match an opcode's words to the axes of the entries that it could belong to."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from operator import contains
+from typing import NamedTuple
 
 from capmatrix.model.errors import CapmatrixError, either, suggestion
 from capmatrix.model.instruction import Axis, Instruction
@@ -17,8 +18,7 @@ class IncompleteOpcode(CapmatrixError):
     """The opcode lacks a word. A question may leave it out, but ptxas refuses such a statement."""
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """An opcode, read as a spelling of one entry."""
 
     instruction: Instruction
@@ -33,7 +33,7 @@ class Attempt:
 
     @property
     def fits(self) -> bool:
-        return not self.left and not self.missing
+        return not self.left and all(map(contains, self.instruction.axis_values, self.values))
 
 
 class Opcodes:
@@ -46,25 +46,40 @@ class Opcodes:
         self.by_mnemonic: dict[str, list[Instruction]] = {}
         for instruction in instructions:
             self.by_mnemonic.setdefault(instruction.mnemonic, []).append(instruction)
-        self._most_words = max((name.count(".") + 1 for name in self.by_mnemonic), default=0)
+        self._by_first_word: dict[str, list[str]] = {}
+        """The mnemonics that start with each word, the longest first."""
+        for name in sorted(self.by_mnemonic, key=len, reverse=True):
+            self._by_first_word.setdefault(_first_word(name), []).append(name)
         self.ordered = ordered
         self._incomplete = incomplete
         self._classes: dict[str, str | None] = {}
 
     def attempts(self, opcode: str) -> list[Attempt]:
         """An attempt for each entry whose mnemonic starts the opcode, longest mnemonic first."""
-        return [self._assign(*pair) for pair in self._entries(opcode)]
+        return [
+            self._assign(instruction, words)
+            for instructions, words in self._entries(opcode)
+            for instruction in instructions
+        ]
 
     def readings(self, opcode: str) -> list[Attempt]:
         """The attempts that fit."""
-        likely = (pair for pair in self._entries(opcode) if pair[0].places.keys() >= set(pair[1]))
-        return [attempt for pair in likely if (attempt := self._assign(*pair)).fits]
+        found = []
+        for instructions, words in self._entries(opcode):
+            for instruction in instructions:
+                if instruction.words.issuperset(words):
+                    attempt = self._assign(instruction, words)
+                    if attempt.fits:
+                        found.append(attempt)
+        return found
 
-    def _entries(self, opcode: str) -> Iterator[tuple[Instruction, list[str]]]:
-        words = opcode.split(".")
-        for length in range(min(len(words), self._most_words), 0, -1):
-            for instruction in self.by_mnemonic.get(".".join(words[:length]), ()):
-                yield instruction, words[length:]
+    def _entries(self, opcode: str) -> Iterator[tuple[list[Instruction], list[str]]]:
+        """The entries of each mnemonic that starts the opcode, and the words that follow it."""
+        for mnemonic in self._by_first_word.get(_first_word(opcode), ()):
+            if opcode.startswith(mnemonic):
+                joint, *words = opcode[len(mnemonic) :].split(".")
+                if not joint:
+                    yield self.by_mnemonic[mnemonic], words
 
     def lacking_a_word(self, opcode: str) -> list[str]:
         """The mnemonics that would take the opcode if it had their last word, as dp2a.lo."""
@@ -137,10 +152,10 @@ class Opcodes:
         """Give each word to the first free axis that has it. Words of a class keep their order."""
         values: list[str | None] = [None] * len(instruction.modifiers)
         reached: dict[str | None, int] = {}
-        left = []
+        left, classes, places = [], self._classes, instruction.places
         for word in words:
-            kind = self._class(word)
-            for index in instruction.places.get(word, ()):
+            kind = classes[word] if word in classes else self._class(word)
+            for index in places.get(word, ()):
                 if values[index] is None and index >= reached.get(kind, 0):
                     values[index] = word
                     if kind:
@@ -161,6 +176,11 @@ class Opcodes:
             )
             self._classes[word] = next(matching, None)
         return self._classes[word]
+
+
+def _first_word(opcode: str) -> str:
+    """A directive's first word includes its dot."""
+    return opcode[:1] + opcode[1:].partition(".")[0]
 
 
 def _has_another_entrys_value(attempt: Attempt, axes_of: Mapping[str, set[str]]) -> bool:

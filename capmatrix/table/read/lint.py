@@ -27,6 +27,17 @@ def lint(table: Table, instructions: Iterable[Instruction], features: Iterable[F
         raise TableError(problems)
 
 
+def lint_users_entries(table: Table) -> None:
+    instructions = filter(_has_entry_of_user, table.instructions.values())
+    lint(table, instructions, [entry for entry in table.features.values() if not entry.is_built_in])
+
+
+def _has_entry_of_user(instruction: Instruction) -> bool:
+    """Whether the instruction, or one of its intrinsics, is from a user's file."""
+    intrinsics = instruction.intrinsics
+    return not (instruction.is_built_in and all(entry.is_built_in for entry in intrinsics))
+
+
 def _missing_cases(forms: Sequence[Form]) -> Iterator[str]:
     for form in forms:
         try:
@@ -101,7 +112,7 @@ def _intrinsic_faults(instruction: Instruction, forms: Sequence[Form]) -> Iterat
         matching = [form for form in forms if holds(intrinsic.when, form.choice)]
         if not matching:
             yield f"{intrinsic.where}: it matches no legal form of {instruction.name}"
-        # Every run lints, so only one form is tried of those that agree on the axes of the call.
+        # A run lints, so only one form is tried of those that agree on the axes of the call.
         axes = intrinsic.axes.intersection(instruction.names)
         for form in {
             tuple(sample.choice[axis] for axis in axes): sample for sample in matching

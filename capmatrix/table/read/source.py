@@ -13,10 +13,9 @@ import msgspec
 from capmatrix.disk.reading import read_text
 from capmatrix.model.errors import CapmatrixError, FileError, reading, suggestion
 from capmatrix.table.read import limits
+from capmatrix.table.table import DATA
 
 T = TypeVar("T")
-
-DATA = Path(__file__).parents[1] / "data"
 
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
 _DOTTED = rf"{_KEY}(?:\s*\.\s*{_KEY})*"
@@ -54,7 +53,7 @@ class TomlFile:
 
     def _parse(self) -> dict[str, Any]:
         with reading(self.path):
-            self.text = read_text(self.path, limits.FILE_BYTES)
+            self.text = self.text or read_text(self.path, limits.FILE_BYTES)
         try:
             if self.path.parent == DATA:
                 return _built_in(self.text)

@@ -71,7 +71,10 @@ class Sweep:
             theirs = {error.line: error.text for error in built.errors}
             assert module.bad_lines[-1] in theirs, built.output[-500:]
             ours = self._faults(inventory, ptxas.release, target, version)
-            for statement, lines in zip(batch, module.parts, strict=True):
+            lines_of = {statement: [] for statement in batch}
+            for line, statement in module.owners.items():
+                lines_of[statement].append(line)
+            for statement, lines in lines_of.items():
                 # The module was read at one version, which decides what a .param in a body is.
                 if version < "1.4" and statement.form.id == ".param":
                     continue

@@ -15,7 +15,7 @@ from capmatrix.reference.approximate.reference import is_approximate
 from capmatrix.reference.base import Outputs
 from capmatrix.reference.core.compare import WrongValue
 from capmatrix.reference.core.draw import Draw
-from capmatrix.reference.core.elements import FLOATS
+from capmatrix.reference.core.elements import FLOATS, float_type
 from capmatrix.reference.floating.arithmetic import REFERENCE, FloatOperation
 from capmatrix.reference.registry import why_not_executed
 
@@ -50,11 +50,11 @@ def read(registers, kind):
     data = registers.view(np.uint8)
     if kind == "e2m1x4":
         data = np.column_stack([data & 15, data >> 4]).ravel()
-    return data.view(FLOATS[element_of(kind)]).astype(np.float64)
+    return data.view(float_type(element_of(kind))).astype(np.float64)
 
 
 def flushed(values, element):
-    least = float(ml_dtypes.finfo(FLOATS[element]).smallest_normal)
+    least = float(ml_dtypes.finfo(float_type(element)).smallest_normal)
     return np.where(abs(values) < least, np.copysign(0, values), values)
 
 
@@ -89,7 +89,7 @@ class HostMachine:
             d = np.where(d > 0, np.minimum(d, 1), 0)
         if "relu" in words:
             d = np.where(d < 0, 0, d)
-        typed = self.results(d).astype(FLOATS[element]).reshape(len(operands["a"]), -1)
+        typed = self.results(d).astype(float_type(element)).reshape(len(operands["a"]), -1)
         return Outputs({"d": typed.view(f"u{typed[0].nbytes}")}, np.empty(0, "u1"))
 
     def _compute(self, name, words, element, sources):

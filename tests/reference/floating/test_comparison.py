@@ -12,7 +12,7 @@ from capmatrix.generate.statement import declarations, write_statement
 from capmatrix.reference.base import Outputs
 from capmatrix.reference.core.compare import WrongValue
 from capmatrix.reference.core.draw import Draw
-from capmatrix.reference.core.elements import FLOATS
+from capmatrix.reference.core.elements import FLOATS, float_type
 from capmatrix.reference.floating.comparison import REFERENCE, draw_sources, results
 
 
@@ -84,7 +84,7 @@ class OneAtATime:
         if form.instruction.mnemonic == "setp":
             return Outputs({name: p[:, [at]] for at, name in enumerate("pq"[:count])}, memory)
         if (result := dtype.split("x")[0]) in FLOATS:
-            d = p.astype(FLOATS[result])
+            d = p.astype(float_type(result))
         else:
             d = (-p).astype(f"u{int(element.lstrip('bfsu') if count > 1 else result[1:]) // 8}")
         return Outputs({"d": d.view(f"u{d[0].nbytes}")}, memory)
@@ -94,9 +94,9 @@ class OneAtATime:
         if element not in FLOATS:
             kind = "i" if element[0] == "s" else "u"
             return registers.view(f"{kind}{int(element[1:]) // 8}").astype(np.int64).view(np.uint64)
-        values = registers.view(FLOATS[element]).astype(np.float64)
+        values = registers.view(float_type(element)).astype(np.float64)
         if form.choice["ftz"]:
-            values[abs(values) < np.finfo(FLOATS[element]).smallest_normal] = 0
+            values[abs(values) < np.finfo(float_type(element)).smallest_normal] = 0
         return values.view(np.uint64)
 
 

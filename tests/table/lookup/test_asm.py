@@ -9,7 +9,8 @@ import pytest
 from capmatrix import CapmatrixError
 from capmatrix.model.version import Release
 from capmatrix.table.lookup import asm, asm_cases
-from capmatrix.table.lookup.asm import Undecided, is_inline_asm, read_inline_asm
+from capmatrix.table.lookup.asm import read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided, is_inline_asm
 
 MMA = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
 BULK = "st.bulk.weak.shared::cta [%0], %1, 0;"

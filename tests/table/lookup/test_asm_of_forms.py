@@ -7,7 +7,8 @@ from itertools import count
 import pytest
 
 from capmatrix.generate.statement import write_statement
-from capmatrix.table.lookup.asm import Undecided, read_inline_asm
+from capmatrix.table.lookup.asm import read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided
 
 CONSTRAINTS = {"r": "r", "rd": "l", "h": "h", "rs": "h", "q": "q", "f": "f", "fd": "d"}
 OPERAND = re.compile(rf"%({'|'.join(CONSTRAINTS)})\d+\b|(?<=[ ,])(-?\d+)(?=[,;])")

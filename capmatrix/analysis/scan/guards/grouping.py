@@ -10,7 +10,7 @@ from capmatrix.analysis.scan.guards.report import GuardCause, GuardFinding, Orig
 from capmatrix.analysis.scan.guards.too_narrow import group_of
 from capmatrix.generate.guards.cuda import cuda_guard
 from capmatrix.model.target import Target
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import Composite, LookupResult
 from capmatrix.table.table import Table
 

@@ -13,7 +13,7 @@ from capmatrix.analysis.scan.guards.report import (
     SourceGuard,
 )
 from capmatrix.model.target import Target
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import LookupResult
 
 _FOLDER_OF_OTHERS = re.compile(

@@ -15,7 +15,8 @@ from capmatrix.model.errors import CapmatrixError
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.target import Target
 from capmatrix.ptx.cpp import shown, unescaped
-from capmatrix.table.lookup.asm import Undecided, read_inline_asm
+from capmatrix.table.lookup.asm import read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import LookupResult
 from capmatrix.table.subjects import name_of
 from capmatrix.table.table import Table

@@ -15,7 +15,7 @@ from capmatrix.model.errors import FileError, either, reading
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.version import Span
 from capmatrix.report.words import at_ptx
-from capmatrix.table.lookup.asm import Undecided
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import Composite, LookupResult
 from capmatrix.table.subjects import name_of
 from capmatrix.table.table import Table

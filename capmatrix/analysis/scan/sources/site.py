@@ -13,7 +13,7 @@ from capmatrix.ptx.inline_asm import (
     TEXT_CONSTRAINT,
     asm_sites,
 )
-from capmatrix.table.lookup.asm import MAX_LENGTH
+from capmatrix.table.lookup.asm_paste import MAX_LENGTH
 from capmatrix.table.lookup.index import FormIndex
 
 _CONSTRAINTS = {*REGISTER_CONSTRAINTS, *NUMBER_CONSTRAINTS, TEXT_CONSTRAINT, "memory", ""}

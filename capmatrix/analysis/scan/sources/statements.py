@@ -16,7 +16,8 @@ from capmatrix.model.version import Release
 from capmatrix.ptx.asm_body import MissingSemicolon
 from capmatrix.ptx.cpp import shown
 from capmatrix.ptx.inline_asm import BadPlaceholder, BuiltText, read_versions
-from capmatrix.table.lookup.asm import Undecided, read_inline_asm
+from capmatrix.table.lookup.asm import read_inline_asm
+from capmatrix.table.lookup.asm_paste import Undecided
 from capmatrix.table.lookup.index import Composite, LookupResult
 from capmatrix.table.lookup.opcode import IncompleteOpcode
 from capmatrix.table.subjects import name_of

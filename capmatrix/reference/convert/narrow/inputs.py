@@ -5,7 +5,7 @@ import numpy as np
 from capmatrix.reference.convert.narrow.formats import format_of
 from capmatrix.reference.convert.narrow.rounding import RANDOM_BITS, CvtInputs, NarrowConversion
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS, bit_width, encode
+from capmatrix.reference.core.elements import bit_width, encode, float_type
 
 _UNIT_SCALE = 127
 _STEPS_TRIED = 256
@@ -67,7 +67,7 @@ def _special_and_random(conversion: NarrowConversion, draw: Draw) -> tuple[Array
 def _nearby(magnitudes: Array, element: str) -> Array:
     # Convert through f32, so that the inputs do not depend on how a library rounds doubles.
     with np.errstate(over="ignore", under="ignore"):
-        typed = magnitudes.astype(np.float32).astype(FLOATS[element])
+        typed = magnitudes.astype(np.float32).astype(float_type(element))
     return np.asarray(typed.view(f"u{typed.itemsize}"), np.int64)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from capmatrix.reference.convert.ordinary.values import FORMATS, OrdinaryConversion, codes_of
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS, bit_width, decode
+from capmatrix.reference.core.elements import FLOATS, bit_width, decode, float_type
 
 _TIES = 24
 _LEAST_RANDOM = 64
@@ -104,5 +104,5 @@ def _nearby(magnitudes: list[float], element: str) -> list[int]:
     # Convert through f32, so that the inputs do not depend on how a library rounds doubles.
     with np.errstate(over="ignore", under="ignore"):
         narrowed = np.array(magnitudes).astype(np.float64 if element == "f64" else np.float32)
-        typed = narrowed.astype(FLOATS[element])
+        typed = narrowed.astype(float_type(element))
     return list(typed.view(f"u{typed.itemsize}").tolist())

@@ -12,7 +12,7 @@ import numpy as np
 
 from capmatrix.model.form import Form
 from capmatrix.reference.core.draw import Array
-from capmatrix.reference.core.elements import FLOATS, bit_width, decode
+from capmatrix.reference.core.elements import FLOATS, bit_width, decode, float_type
 from capmatrix.reference.floating import ieee
 
 FORMATS = {**ieee.FORMATS, "tf32": ieee.IeeeFormat(10, -126, ldexp(2**11 - 1, 117))}
@@ -41,7 +41,7 @@ def codes_of(values: Sequence[float], element: str) -> Array:
     width = bit_width(element)
     if element in FLOATS:
         with np.errstate(invalid="ignore"):
-            return np.array(values, np.float64).astype(FLOATS[element]).view(f"u{width // 8}")
+            return np.array(values, np.float64).astype(float_type(element)).view(f"u{width // 8}")
     return np.array([int(value) % (1 << width) for value in values], f"u{width // 8}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from capmatrix.model.form import Form
 from capmatrix.reference.core.compare import shown
 from capmatrix.reference.core.draw import Array, Draw
-from capmatrix.reference.core.elements import FLOATS, bit_width
+from capmatrix.reference.core.elements import FLOATS, bit_width, float_type
 
 _LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 
@@ -110,7 +110,7 @@ def inexact(product: MatrixProduct, held: Array, draw: Draw) -> Matrices:
 
 def representable(values: Array, element: str) -> Array:
     """Keep the values that a floating-point type represents exactly."""
-    return np.asarray(values[values.astype(FLOATS[element]).astype(np.float64) == values])
+    return np.asarray(values[values.astype(float_type(element)).astype(np.float64) == values])
 
 
 def _integers_of(element: str) -> Array:
