@@ -8,6 +8,7 @@ It exits 1 if a page has 3 MB or more.
 """
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -39,13 +40,18 @@ def click(selector):
 
 ACTIONS = {
     "search for `e4m3`": choose("q", '"e4m3"'),
+    "search for `fp8 h100`": choose("q", '"fp8 h100"'),
+    "search for a statement": choose("q", '"@p st.global.v4.f32 [a], {b, c, d, e};"'),
     "clear the search": choose("q", '""'),
+    "choose a GPU": choose("gpu", '"H100"'),
+    "all GPUs again": choose("gpu", '""'),
     "open a feature": click(".feature a"),
     "open an instruction": click(".instruction a"),
     "open a cell": click(".feature .cell:not(.unsupported)"),
     "choose a toolkit": choose("toolkit", "control.options[control.length > 1 ? 1 : 0].value"),
     "all toolkits again": choose("toolkit", "control.options[0].value"),
     "show what is emulated": choose("evidence", '"emulated"'),
+    "show everything again": choose("evidence", '""'),
     "compare two targets": choose("a", '"sm_90a"') + choose("b", '"sm_100a"'),
 }
 
@@ -92,10 +98,14 @@ def main():
     args = parser.parse_args()
     table = builtin_table()
     results, reading = timed(lambda: read_results(args.results))
-    page, writing = timed(lambda: results_page(results, table))
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["CAPMATRIX_CACHE"] = empty
+        page, writing = timed(lambda: results_page(results, table))
+        _, again = timed(lambda: results_page(results, table))
     pages = {"results": page.encode(), "table": table_page(table).encode()}
     print(f"{results.summary.cells:,} cells of {len(results.environment.toolkits)} toolkits.")
-    print(f"Writing the page: {writing:.1f} s, ×{writing / reading:.1f} of reading the results.\n")
+    print(f"Writing the page: {writing:.1f} s, ×{writing / reading:.1f} of reading the results.")
+    print(f"Writing it again, with the table's part from the cache: {again:.2f} s.\n")
     times = {}
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=args.chromium, args=QUIET)

@@ -19,8 +19,7 @@ from capmatrix.report.page.grammar import grammar
 from capmatrix.report.page.names import refusals, topics
 from capmatrix.report.page.outline import Outline, RowTree, RunScope, results_rows, table_rows
 from capmatrix.results.schema import Results
-from capmatrix.table.read.source import DATA
-from capmatrix.table.table import Table
+from capmatrix.table.table import DATA, Table
 
 _SHAPING_PACKAGES = ("model", "ptx", "table", "generate", "results", "report")
 
