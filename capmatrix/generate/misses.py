@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from capmatrix.generate.statement import RenderedStatement, write_statement
+from capmatrix.model.condition_index import AxisValues
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.operand import MissingCase
@@ -18,27 +19,28 @@ def near_misses(
     for control in controls:
         by_instruction.setdefault(control.instruction, []).append(control)
     for forms in by_instruction.values():
-        rendered: dict[object, RenderedStatement | None] = {}
-        for control, form in [*illegal_neighbours(forms), *immediate_edges(forms)]:
-            if (key := (form.values, form.immediates)) not in rendered:
-                rendered[key] = _write(control, form, index)
-            if miss := rendered[key]:
+        neighbours: dict[AxisValues, RenderedStatement | None] = {}
+        for control, form in illegal_neighbours(forms):
+            if form.values not in neighbours:
+                neighbours[form.values] = _unless_legal(_write(control, form), index)
+            if miss := neighbours[form.values]:
+                yield control, miss
+        for control, form in immediate_edges(forms):
+            miss = write_statement(form)
+            # A number that is out of range for one shape may be in range for another.
+            if form.immediates[0][0] in form.choice and form.claim().illegal:
+                miss = _unless_legal(miss, index)
+            if miss:
                 yield control, miss
 
 
-def _write(control: Form, form: Form, index: FormIndex) -> RenderedStatement | None:
-    """Return None if the statement turns out to be a legal form, such as one of another entry."""
+def _write(control: Form, form: Form) -> RenderedStatement:
     try:
-        statement = write_statement(form)
+        return write_statement(form)
     except MissingCase:
-        statement = write_statement(form, operands_of=control)
-    # A number that is out of range for one shape may be in range for another.
-    immediates_are_axes = not form.immediates or all(
-        name in form.choice for name, _ in form.immediates
-    )
-    spells_legal_form = (
-        immediates_are_axes
-        and (not form.is_legal or form.claim().illegal)
-        and index.has_legal(statement.text)
-    )
-    return None if spells_legal_form else statement
+        return write_statement(form, operands_of=control)
+
+
+def _unless_legal(statement: RenderedStatement, index: FormIndex) -> RenderedStatement | None:
+    """None if the statement turns out to be a legal form, such as one of another entry."""
+    return None if index.has_legal(statement.text) else statement

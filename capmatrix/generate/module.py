@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from itertools import chain, count, filterfalse
 from operator import attrgetter
 
@@ -14,8 +14,10 @@ from capmatrix.model.version import PtxVersion
 
 RELOCATABLE = ("--compile-only",)
 
+_NOT_IN_NAME = re.compile(r"\W+")
 _BAD_LINE = "not_an_instruction;"
-_HAS_FRAME = attrgetter("has_frame")
+_HEADER_LINES = 4
+_HAS_FRAME, _HAS_SAMPLER = attrgetter("has_frame"), attrgetter("has_sampler")
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,26 @@ class CheckModule(Module):
 
 
 def header(target: str, ptx: PtxVersion, statements: Sequence[RenderedStatement] = ()) -> list[str]:
-    mode = ", texmode_independent" if any(map(attrgetter("has_sampler"), statements)) else ""
+    return _header(target, ptx, any(map(_HAS_SAMPLER, statements)))
+
+
+def _header(target: str, ptx: PtxVersion, has_sampler: bool) -> list[str]:
+    mode = ", texmode_independent" if has_sampler else ""
     return [f".version {ptx}", f".target {target}{mode}", ".address_size 64", ""]
 
 
 def check_module(
     statements: Sequence[RenderedStatement], target: str, ptx: PtxVersion
 ) -> CheckModule:
-    lines = header(target, ptx, statements)
+    body, has_sampler = _check_body(tuple(statements))
+    return replace(body, text="\n".join(_header(target, ptx, has_sampler)) + body.text)
+
+
+# Most statements are tried on every target at its newest PTX version, in the same batches.
+@lru_cache(maxsize=32)
+def _check_body(statements: Sequence[RenderedStatement]) -> tuple[CheckModule, bool]:
+    """The module without its header's text, and whether it has a sampler."""
+    lines = [""] * _HEADER_LINES
     declared: dict[int, str] = {}
     symbols = _symbols(statements)
 
@@ -85,8 +99,9 @@ def check_module(
     # ptxas stops reading at a syntax error, so silence proves nothing until it has refused
     # this line.
     lines.append(_BAD_LINE)
-    text = "\n".join([*lines, "}", ""])
-    return CheckModule(text, [], (first, len(lines)), owners=owners, declared=declared)
+    text = "\n".join([*lines[_HEADER_LINES - 1 :], "}", ""])
+    body = CheckModule(text, [], (first, len(lines)), owners=owners, declared=declared)
+    return body, any(map(_HAS_SAMPLER, statements))
 
 
 def empty_module(target: str, ptx: PtxVersion) -> Module:
@@ -100,7 +115,7 @@ def kernel_module(statements: Sequence[RenderedStatement], target: str, ptx: Ptx
     lines = header(target, ptx, statements)
     lines += (line for symbol in _symbols(statements) for line in symbol.module)
     names = tuple(
-        re.sub(r"\W+", "_", f"{statement.form.opcode.lstrip('.')}_{index}")
+        _NOT_IN_NAME.sub("_", f"{statement.form.opcode.lstrip('.')}_{index}")
         for index, statement in enumerate(statements)
     )
     parts = []

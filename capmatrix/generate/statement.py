@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from capmatrix.generate.harness import Harness
 from capmatrix.model.form import Form, usual
@@ -83,7 +83,12 @@ def with_harness(statement: RenderedStatement, harness: Harness) -> RenderedStat
 def harness_of(statement: RenderedStatement) -> Harness:
     """The statement's harness, or an empty one with the threads and memory that the table gives."""
     context = statement.form.instruction.context
-    return statement.harness or Harness((), context.threads, memory=context.memory)
+    return statement.harness or _empty_harness(context.threads, context.memory)
+
+
+@cache
+def _empty_harness(threads: int, memory: int) -> Harness:
+    return Harness((), threads, memory=memory)
 
 
 @lru_cache(maxsize=4096)

@@ -111,11 +111,12 @@ class Form:
 
     def claim(self, release: Release | None = None) -> Claim:
         """What the table says of this form, with one release's quirks or with none."""
-        if release and self.amendments:
-            return self._claim(
-                [amendment for amendment in self.amendments if release in amendment.quirk.toolkits]
-            )
+        if release and (amendments := self.amendments_in(release)):
+            return self._claim(amendments)
         return self._usual_claim
+
+    def amendments_in(self, release: Release) -> Sequence[Amendment]:
+        return self.amendments and _in_release(self.amendments, release)
 
     @cached_property
     def _usual_claim(self) -> Claim:
@@ -195,7 +196,8 @@ class Form:
         }
 
     def _faults(self, rules: Sequence[Rule], amendments: Sequence[Amendment]) -> Iterator[str]:
-        for rule in rules:
+        # Where no quirk applies, a legal form breaks no rule.
+        for rule in rules if amendments or not self.is_legal else ():
             if rule.restricts and not rule.undefined and (axes := rule.broken_by(self.choice)):
                 yield self._combination(axes)
         for amendment in amendments:
@@ -285,6 +287,11 @@ def _of_rules(matching: tuple[Rule, ...], *amendments: Amendment) -> tuple[list[
         unchecked=any(rule.unchecked for rule in rules),
         crashes=any(rule.crashes for rule in rules),
     )
+
+
+@lru_cache(maxsize=4096)
+def _in_release(amendments: tuple[Amendment, ...], release: Release) -> Sequence[Amendment]:
+    return [amendment for amendment in amendments if release in amendment.quirk.toolkits]
 
 
 @lru_cache(maxsize=4096)

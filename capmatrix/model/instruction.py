@@ -195,6 +195,11 @@ class Instruction:
         return frozenset(self.places)
 
     @cached_property
+    def fixed_words(self) -> frozenset[str]:
+        """The modifiers that all its forms have."""
+        return frozenset(axis.word for axis in self.modifiers if axis.name[0] == ".")
+
+    @cached_property
     def barred(self) -> frozenset[tuple[str, str | None]]:
         """Each (axis, value) that a rule without `when` excludes.
 

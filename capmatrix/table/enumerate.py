@@ -1,6 +1,7 @@
 """The forms that are generated for an instruction, and the illegal ones next to them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, islice, product
 from math import prod
 from operator import getitem
@@ -9,8 +10,8 @@ from capmatrix.model.condition_index import AxisValues
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.intrinsic import axes_in
-from capmatrix.model.operand import ANY, Choice, OperandGroup
-from capmatrix.model.rule import Rule
+from capmatrix.model.operand import ANY, NONE, Argument, Choice, OperandGroup
+from capmatrix.model.rule import Amendment, Rule
 from capmatrix.table.legal import legal_values
 
 FORM_LIMIT = 2048
@@ -114,27 +115,35 @@ def immediate_edges(forms: Sequence[Form]) -> Iterator[tuple[Form, Form]]:
     for each value of each axis. Inside brackets it is tried only once, because a number there is a
     syntax error, and each syntax error costs a ptxas process.
     """
-    seen: set[object] = set()
+    seen: dict[object, set[object]] = {}
     for form in forms:
-        amended = {name for amendment in form.amendments for name in amendment.imm}
-        groups = [
-            item
-            for item in form.arguments.items
-            if isinstance(item, OperandGroup) and item.kind == "["
-        ]
-        bracketed = {
-            argument.name for group in groups for argument in group.leaves() if not argument.imm
-        }
-        for argument in form.arguments.leaves():
-            if not argument.may_be_number:
-                continue
-            if (argument.imm == ANY or not argument.imm) and argument.name not in amended:
-                pairs = () if argument.name in bracketed else form.choice.items()
-                keys = {(argument.name, argument.imm, *pair) for pair in pairs}
-                keys.add((argument.name, argument.imm, "", None))
-                if keys <= seen:
+        for argument, is_bounded, is_bracketed in _number_operands(form.arguments, form.amendments):
+            if not is_bounded:
+                pairs = () if is_bracketed else form.choice.items()
+                tried = seen.setdefault((argument.name, argument.imm), set())
+                if None in tried and tried.issuperset(pairs):
                     continue
-                seen |= keys
-            defined = () if argument.defined == ANY else argument.defined.beyond
-            for value in dict.fromkeys([*argument.imm.ends, *argument.imm.beyond, *defined]):
+                tried.update([None], pairs)
+            for value in _edges(argument):
                 yield form, form.with_immediate(argument.name, value)
+
+
+@lru_cache(maxsize=1024)
+def _number_operands(
+    arguments: OperandGroup[Argument], amendments: tuple[Amendment, ...]
+) -> list[tuple[Argument, bool, bool]]:
+    """Each operand that may be a number, whether it has a range, and whether it is in brackets."""
+    amended = {name for amendment in amendments for name in amendment.imm}
+    groups = [it for it in arguments.items if isinstance(it, OperandGroup) and it.kind == "["]
+    bracketed = {it.name for group in groups for it in group.leaves() if not it.imm}
+    return [
+        (it, it.imm not in (ANY, NONE) or it.name in amended, it.name in bracketed)
+        for it in arguments.leaves()
+        if it.may_be_number
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _edges(argument: Argument) -> Sequence[int]:
+    defined = () if argument.defined == ANY else argument.defined.beyond
+    return list(dict.fromkeys([*argument.imm.ends, *argument.imm.beyond, *defined]))

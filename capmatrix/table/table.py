@@ -1,6 +1,6 @@
 """The loaded table, and the questions that it answers."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from capmatrix.model.form import Form
 from capmatrix.model.gpu import GpuDevice
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.requirement import Grid, Requirement
+from capmatrix.model.rule import FormSelector
 from capmatrix.model.target import Target
 from capmatrix.model.toolkit import Toolkit
 from capmatrix.model.verdict import Verdict
@@ -250,8 +251,7 @@ class Table:
         return (
             form
             for entry, selectors in chosen
-            for form in self.forms_of(entry)
-            if form.is_selected(selectors)
+            for form in _selected(self.forms_of(entry), selectors)
         )
 
     def _in_families_with_quirks(self, spelling: str) -> list[Form]:
@@ -270,6 +270,12 @@ class Table:
         first, *words = opcode.split(".")
         forms = self.matching([first]) if words else []
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
+
+
+def _selected(forms: Iterable[Form], selectors: Sequence[FormSelector]) -> Iterable[Form]:
+    if not (last := selectors[-1]).ids and not last.when:
+        return () if last.takes_away else forms
+    return (form for form in forms if form.is_selected(selectors))
 
 
 # The lint, the matrix and the page each ask for the forms of every feature.

@@ -4,11 +4,10 @@ Whatever stops ptxas early is traced to one form, and the other forms are tried 
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -24,7 +23,6 @@ BUILD_BATCH = 100
 
 _MODULE_KIND = attrgetter("has_sampler", "is_relocatable")
 """Statements can share a module only if this is the same for all."""
-_IS_FATAL, _TEXT = attrgetter("fatal"), attrgetter("text")
 
 
 class AssembledKernel(NamedTuple):
@@ -120,31 +118,34 @@ class Assembler:
             return dict.fromkeys(batch, ACCEPTED), assembly
         if assembly.breakdown:
             return {}, assembly
-        by_statement: dict[RenderedStatement | None, list[Error]] = defaultdict(list)
-        for error in assembly.errors:
-            by_statement[module.owners.get(error.line or 0)].append(error)
-        other_lines = {error.line or 0 for error in by_statement.pop(None, ())}
-        # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
-        lacking = {module.declared[line] for line in other_lines if line in module.declared}
+        by_line, fatal, owners = assembly.errors_by_line(), assembly.fatal_lines(), module.owners
+        other_lines = set(filterfalse(owners.__contains__, by_line))
         first, last = module.bad_lines
         if not all(line in module.declared or first <= line <= last for line in other_lines):
             return {}, assembly
+        # A target can lack a register type, as those below sm_70 lack .b128, or a kind of symbol.
+        lacking = {module.declared[line] for line in other_lines if line in module.declared}
         # Without an error for the last line, ptxas stopped early. Then we have all the errors only
         # of the form that stopped it.
         reached_end = last in other_lines
         answers: PtxasAnswers = {}
-        if reached_end and not any(map(_IS_FATAL, assembly.errors)):
+        if reached_end and not fatal:
             declared = batch
             if lacking:
                 declared = [statement for statement in batch if not _needs_any(statement, lacking)]
             answers = dict.fromkeys(declared, ACCEPTED)
-        for statement, errors in by_statement.items():
-            if statement and (reached_end or any(map(_IS_FATAL, errors))):
-                answers[statement] = (
-                    _refusal(statement, errors, module)
-                    if statement.has_frame
-                    else _refusal_with(*map(_TEXT, errors))
-                )
+        in_frames: dict[RenderedStatement, dict[int, Sequence[str]]] = {}
+        for line, texts in by_line.items():
+            if (statement := owners.get(line)) is None:
+                continue
+            if statement.has_frame:
+                in_frames.setdefault(statement, {})[line] = texts
+            elif reached_end or line in fatal:
+                answers[statement] = _refusal_with(texts)
+        for statement, errors in in_frames.items():
+            if reached_end or not fatal.isdisjoint(errors):
+                lines = ((line, text) for line, texts in errors.items() for text in texts)
+                answers[statement] = _refusal(statement, list(lines), module)
         return answers, assembly
 
     def _build_once(self, batch: Sequence[RenderedStatement]) -> tuple[PtxasAnswers, Assembly]:
@@ -160,7 +161,10 @@ class Assembler:
             )
             return dict(zip(batch, built, strict=True)), assembly
         blamed = {} if assembly.breakdown else errors_by_part(assembly, module)
-        refusals = {batch[i]: _refusal(batch[i], errors, module) for i, errors in blamed.items()}
+        refusals = {}
+        for index, errors in blamed.items():
+            lines = [(error.line or 1, error.text) for error in errors]
+            refusals[batch[index]] = _refusal(batch[index], lines, module)
         return refusals, assembly
 
 
@@ -179,29 +183,32 @@ def _needs_any(statement: RenderedStatement, declared: set[str]) -> bool:
     return not declared.isdisjoint([*statement.counts, *symbols])
 
 
-def _refusal(statement: RenderedStatement, errors: Sequence[Error], module: Module) -> PtxasAnswer:
-    """Make a refusal from the errors on the lines of a statement's kernel or frame."""
+def _refusal(
+    statement: RenderedStatement, errors: Sequence[tuple[int, str]], module: Module
+) -> PtxasAnswer:
+    """Make a refusal from the lines and texts of the errors in a statement's kernel or frame."""
     instruction = statement.form.instruction
     about_form = [
-        error.text
-        for error in errors
-        if module.lines[(error.line or 1) - 1].strip() == statement.text
+        text
+        for line, text in errors
+        if module.lines[line - 1].strip() == statement.text
         # ptxas checks some directives for the target only at the start or end of their function.
-        or (statement.has_frame and instruction.mnemonic.lstrip(".") in error.text)
+        or (statement.has_frame and instruction.mnemonic.lstrip(".") in text)
     ]
-    words = about_form or [error.text for error in errors]
+    words = about_form or [text for _, text in errors]
     return PtxasAnswer("refused", tuple(dict.fromkeys(words)), elsewhere=not about_form)
 
 
 @lru_cache(maxsize=8192)
-def _refusal_with(*words: str) -> PtxasAnswer:
+def _refusal_with(words: tuple[str, ...]) -> PtxasAnswer:
     """The refusal of a statement that has one line. Thousands of them draw the same words."""
     return PtxasAnswer("refused", tuple(dict.fromkeys(words)))
 
 
 def _remarks_by_kernel(assembly: Assembly, module: Module) -> dict[str, tuple[str, ...]]:
     """Each kernel's remarks, without its name or line, so that equal remarks can be grouped."""
-    remarks = assembly.remarks
+    if not (remarks := assembly.remarks):
+        return dict.fromkeys(module.kernels, ())
     return {
         name: tuple(
             dict.fromkeys(

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from capmatrix.generate.module import Module, empty_module
 from capmatrix.host.process.health import Health
@@ -38,9 +38,7 @@ class PtxasRemark(NamedTuple):
     text: str
 
 
-class Error(Struct, frozen=True, gc=False):
-    """A `Struct`, which is the quickest record to make. A run reads a million errors."""
-
+class Error(NamedTuple):
     line: int | None
     fatal: bool
     text: str
@@ -51,7 +49,30 @@ class Assembly:
     """The result of one ptxas process."""
 
     finished: Finished
-    errors: list[Error]
+
+    @cached_property
+    def errors(self) -> list[Error]:
+        return [
+            Error(int(line) if line else None, severity == "fatal", text)
+            for line, severity, text in self._printed_errors
+        ]
+
+    def errors_by_line(self) -> dict[int, tuple[str, ...]]:
+        """The texts of `errors`, under 0 if they have no line. It is quicker for thousands."""
+        found: dict[str, tuple[str, ...]] = {}
+        for line, _, text in self._printed_errors:
+            found[line] = (*found[line], text) if line in found else (text,)
+        return {int(line or 0): texts for line, texts in found.items()}
+
+    def fatal_lines(self) -> set[int]:
+        """The lines at which ptxas gave up. As above, 0 stands for no line."""
+        if "fatal" not in map(itemgetter(1), self._printed_errors):
+            return set()
+        return {error.line or 0 for error in self.errors if error.fatal}
+
+    @cached_property
+    def _printed_errors(self) -> list[tuple[str, str, str]]:
+        return _DIAGNOSTIC.findall(self.output.replace("\r", "\n"))
 
     @property
     def status(self) -> int | None:
@@ -76,7 +97,7 @@ class Assembly:
         if self.status == 0:
             is_rubbish = not self.cubin and self.output.strip() and not self.remarks
             return self.finished.ending if is_rubbish else None
-        return self.finished.cut_short if self.errors else self.finished.ending
+        return self.finished.cut_short if self._printed_errors else self.finished.ending
 
     @property
     def is_answer(self) -> bool:
@@ -87,7 +108,9 @@ class Assembly:
             # ptxas 12.0 refuses a PTX version that is too new for it, and then crashes.
             return any(error.fatal and error.line for error in self.errors)
         # A fatal error without a line may be about the machine, such as a lack of memory.
-        return self.status == 0 or any(error.line or not error.fatal for error in self.errors)
+        return self.status == 0 or any(
+            line or severity != "fatal" for line, severity, _ in self._printed_errors
+        )
 
 
 @dataclass(frozen=True)
@@ -152,8 +175,4 @@ class Ptxas:
         if self.signature != _SIGNATURE:
             usual = re.sub(rf"(?m)^{re.escape(self.signature)} ", f"{_SIGNATURE} ", finished.output)
             finished = replace(finished, output=usual)
-        errors = [
-            Error(int(line) if line else None, severity == "fatal", text)
-            for line, severity, text in _DIAGNOSTIC.findall(finished.output.replace("\r", "\n"))
-        ]
-        return Assembly(finished, errors)
+        return Assembly(finished)

@@ -46,8 +46,8 @@ class AssemblyCheck:
         self.session = session
         self.target = target
         self.family = family
-        self._seen: dict[tuple[str, ...], dict[str, Evidence]] = defaultdict(dict)
-        """For the ids of some forms, the evidence that they all have at each PTX version."""
+        self._seen: dict[tuple[RenderedStatement, ...], dict[str, Evidence]] = defaultdict(dict)
+        """For some statements, the evidence that they all have at each PTX version."""
         self._disagreements: list[Disagreement] = []
         self._skips: list[Skip] = []
         self._lowered: dict[tuple[Quality, str], list[str]] = {}
@@ -80,7 +80,7 @@ class AssemblyCheck:
             evidence = _unanimous(_distinct(map(answers.__getitem__, statements)), claim, supported)
             control_answers = _distinct(map(own_controls.get, statements)) if own_controls else ()
             if evidence and {ACCEPTED, None}.issuperset(control_answers):
-                self._seen[tuple(map(_FORM_ID, statements))][version] = evidence
+                self._seen[tuple(statements)][version] = evidence
                 continue
             for statement in statements:
                 answer, control = answers[statement], own_controls.get(statement)
@@ -97,7 +97,7 @@ class AssemblyCheck:
         for text in answer.words if evidence == "assembled" else ():
             self._remarks.setdefault(text, []).append(statement.form.id)
         if evidence:
-            self._seen[statement.form.id,][str(ptx)] = evidence
+            self._seen[(statement,)][str(ptx)] = evidence
         if not evidence or (evidence == "refused") == supported:
             self.disagree(statement, claim, ptx, answer, _describe_answer(answer, evidence))
 
@@ -184,8 +184,8 @@ class AssemblyCheck:
 
     def findings(self) -> Findings:
         by_evidence: dict[tuple[tuple[str, Evidence], ...], list[str]] = {}
-        for ids, evidence in self._seen.items():
-            by_evidence.setdefault(tuple(evidence.items()), []).extend(ids)
+        for statements, evidence in self._seen.items():
+            by_evidence.setdefault(tuple(evidence.items()), []).extend(map(_FORM_ID, statements))
         seen = [
             (list(dict.fromkeys(forms)), dict(evidence)) for evidence, forms in by_evidence.items()
         ]

@@ -2,5 +2,8 @@
 
 pytest_plugins = [
     f"{__name__}.{module}"
-    for module in ("configure", "files", "left_out", "collection", "fixtures", "reports", "workers")
+    for module in (
+        *("configure", "files", "left_out", "stages"),
+        *("collection", "fixtures", "reports", "workers"),
+    )
 ]

@@ -1,7 +1,6 @@
-"""Repeat the suites' tests for each toolkit, family and target, and keep those of this run."""
+"""Repeat the suites' tests for each toolkit, and keep those of this run."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import pytest
 
@@ -16,10 +15,10 @@ from capmatrix.results.schema import (
 from capmatrix.runner.plan import Plan
 from capmatrix.runner.plugin.files import BadFile, CaseItem, LineItem
 from capmatrix.runner.plugin.left_out import LeftOutItem
-from capmatrix.runner.plugin.marks import MARKS, marked_kernel, marked_stage
-from capmatrix.runner.plugin.state import COLLECTED, PLAN, PLANNED, StagePlace, name_of_test
+from capmatrix.runner.plugin.marks import MARKS, marked_kernel
+from capmatrix.runner.plugin.stages import StageItem
+from capmatrix.runner.plugin.state import COLLECTED, PLAN, PLANNED, name_of_test
 from capmatrix.runner.sharding import shard_of
-from capmatrix.runner.stages.base import Stage
 from capmatrix.runner.toolkits import labels
 
 
@@ -45,27 +44,6 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if definition.get_closest_marker("capmatrix_each_known_issue"):
         names = [issue.name for issue in plan.issues]
         metafunc.parametrize("issue", plan.issues or [None], ids=names or None)
-    if stage := marked_stage(definition):
-        places = _places(stage, plan)
-        metafunc.parametrize("stage_run", places.values(), indirect=True, ids=places)
-
-
-def _places(stage: Stage, plan: Plan) -> dict[str, StagePlace]:
-    """A stage's tests, by the part of their ids that is in brackets."""
-    # A known issue is stale if it names no test, so with any of them all tests are generated.
-    families = [
-        family
-        for family in stage.families(plan.table)
-        if plan.issues or not family or family in plan.families
-    ]
-    targets = plan.table.grid.targets if plan.issues else plan.targets
-    names = plan.options.ptxas
-    toolkits = zip(names or [None], labels(names) if len(names) > 1 else [""], strict=True)
-    places = {}
-    for (name, label), family, target in product(toolkits, families, targets):
-        in_brackets = "-".join(filter(None, [label, family, target.name]))
-        places[in_brackets] = StagePlace(stage, name, family, target)
-    return places
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -85,6 +63,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 def _describe(item: pytest.Item, plan: Plan) -> _Collected:
     name, is_run = name_of_test(item.nodeid), plan.options.command == "run"
+    if isinstance(item, StageItem):
+        return _describe_stage_test(item, plan)
     if isinstance(item, CaseItem | BadFile):
         return _describe_file_case(item, plan)
     if isinstance(item, LineItem):
@@ -93,14 +73,6 @@ def _describe(item: pytest.Item, plan: Plan) -> _Collected:
         return _Collected(PlannedTest(name, FILE_STAGE, file=item.file), is_run, name)
     if not isinstance(item, pytest.Function):
         return _Collected(PlannedTest(name), is_run, name)
-    if isinstance(place := _parameter(item, "stage_run"), StagePlace):
-        stage, _, family, target = place
-        is_chosen = target in plan.targets and (not family or family in plan.families)
-        test = PlannedTest(name, stage.name, target.name, family)
-        return _Collected(test, is_chosen and stage.is_in(plan), f"{stage.test} {family}")
-    if unplanned := marked_stage(item):
-        # None of the stage's families is in the run.
-        return _Collected(PlannedTest(name, unplanned.name), False, name)
     if item.get_closest_marker("capmatrix_each_requirement"):
         is_planned = is_run and bool(plan.options.require)
         return _Collected(PlannedTest(name, REQUIRE_STAGE), is_planned, name)
@@ -115,6 +87,16 @@ def _describe(item: pytest.Item, plan: Plan) -> _Collected:
         return _Collected(PlannedTest(name, KERNEL_STAGE), is_run, name)
     is_planned = is_run and plan.covers(kernel.target, kernel.features)
     return _Collected(PlannedTest(name, KERNEL_STAGE, kernel.target.name), is_planned, name)
+
+
+def _describe_stage_test(item: StageItem, plan: Plan) -> _Collected:
+    stage, family, target = item.place.stage, item.place.family, item.place.target
+    # Without known issues, only the chosen families and targets have tests.
+    is_chosen = not plan.issues or (
+        target in plan.targets and (not family or family in plan.families)
+    )
+    test = PlannedTest(name_of_test(item.nodeid), stage.name, target.name, family)
+    return _Collected(test, is_chosen and stage.is_in(plan), f"{stage.test} {family}")
 
 
 def _describe_file_case(item: CaseItem | BadFile, plan: Plan) -> _Collected:
@@ -151,8 +133,8 @@ def _is_in_shard(collected: _Collected, turn: int, plan: Plan) -> bool:
 
 
 def _ptxas_of(item: pytest.Item) -> str:
-    if isinstance(place := _parameter(item, "stage_run"), StagePlace):
-        return place.ptxas or ""
+    if isinstance(item, StageItem):
+        return item.place.named or ""
     named = item.named if isinstance(item, CaseItem | LineItem) else _parameter(item, "named_ptxas")
     return str(named or "")
 

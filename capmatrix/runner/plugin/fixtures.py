@@ -4,18 +4,15 @@ import pytest
 
 from capmatrix.model.errors import CapmatrixError
 from capmatrix.results.schema import KERNEL_STAGE
-from capmatrix.runner.assembly.cache import BatchCache
 from capmatrix.runner.gpu.test import GpuTest
 from capmatrix.runner.kernels import Gpu, Kernel
 from capmatrix.runner.plugin.marks import WholeKernel, marked_kernel
 from capmatrix.runner.plugin.outcomes import as_pytest_outcome
-from capmatrix.runner.plugin.state import FINDINGS_SOURCE, PLAN, StagePlace, environment_of
+from capmatrix.runner.plugin.state import FINDINGS_SOURCE, PLAN, environment_of
 from capmatrix.runner.require import RequirementCheck
-from capmatrix.runner.stages.base import StageRun
 from capmatrix.runner.worker.environment import WorkerEnvironment
 
 WHOLE_KERNEL = pytest.StashKey[WholeKernel]()
-BATCH_CACHE = pytest.StashKey[BatchCache]()
 
 
 @pytest.fixture
@@ -27,21 +24,6 @@ def named_ptxas(pytestconfig: pytest.Config) -> str | None:
 def worker_environment(pytestconfig: pytest.Config, named_ptxas: str | None) -> WorkerEnvironment:
     """This worker's toolkits and GPUs."""
     return environment_of(pytestconfig, named_ptxas)
-
-
-@pytest.fixture
-def stage_run(request: pytest.FixtureRequest) -> StageRun:
-    """The stage that the test's mark names, for one family on one target.
-
-    It uses no other fixture, since those would take half the time of a test that is cached.
-    """
-    place: StagePlace = request.param
-    environment = environment_of(request.config, place.ptxas)
-    cache = request.config.stash.setdefault(BATCH_CACHE, BatchCache())
-    run = request.node.stash[FINDINGS_SOURCE] = StageRun(
-        place.stage, environment, cache, place.target, place.family
-    )
-    return run
 
 
 @pytest.fixture

@@ -11,14 +11,12 @@ from capmatrix.model.version import PtxVersion
 from capmatrix.runner.files.kernel_source import KernelSource, read_kernel_source
 from capmatrix.runner.files.needs import folder_needs
 from capmatrix.runner.plugin.state import name_of_test
-from capmatrix.runner.stages.base import Stage
-from capmatrix.runner.stages.registry import stage_named
 from capmatrix.table.table import Table
 
 MARKS = (
     "kernel(file, *features): the `kernel` fixture's .ptx, .ll or .mlir file",
     "gpu(target, *features): what the `gpu` fixture must run",
-    "capmatrix_stage(name, compiler=None): run this stage, with the `stage_run` fixture",
+    "capmatrix_stage(name, compiler=None): repeat the test, and give it a `StageRun`",
     "capmatrix_each_requirement: repeat the test for each --require, as `required`",
     "capmatrix_each_known_issue: repeat the test for each known issue, as `issue`",
 )
@@ -37,11 +35,6 @@ class WholeKernel:
     @property
     def ptx(self) -> PtxVersion | None:
         return self.source.ptx if self.source else None
-
-
-def marked_stage(item: pytest.Item) -> Stage | None:
-    mark = item.get_closest_marker("capmatrix_stage")
-    return stage_named(*mark.args, **mark.kwargs) if mark else None
 
 
 def marked_kernel(item: pytest.Function, table: Table) -> WholeKernel:

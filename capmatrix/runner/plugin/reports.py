@@ -91,8 +91,9 @@ def pytest_runtest_makereport(
         findings.test = item.stash[PLANNED]
         if copies := getattr(item.config, "workerinput", {}).get(COPIES):
             findings = _without_mirror(copies[0], report, findings)
-        # The findings are encoded as bytes, because xdist can send only built-in types.
-        setattr(report, FINDINGS, msgspec.msgpack.encode(findings))
+        # xdist can send only built-in types.
+        is_sent = hasattr(item.config, "workerinput")
+        setattr(report, FINDINGS, msgspec.msgpack.encode(findings) if is_sent else findings)
     return report
 
 

@@ -144,8 +144,9 @@ class ResultsPlugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.passed and report.when != "call":
             return
-        sent = vars(report).pop(FINDINGS, None)
-        findings = msgspec.msgpack.decode(sent, type=Findings) if sent else Findings()
+        findings: Findings | bytes = vars(report).pop(FINDINGS, None) or Findings()
+        if isinstance(findings, bytes):
+            findings = msgspec.msgpack.decode(findings, type=Findings)
         if getattr(report, NO_ROOM, False):
             # The test does not count as ended, so these results will not replace complete ones.
             self._lacked_room = True

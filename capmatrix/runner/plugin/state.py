@@ -1,15 +1,13 @@
 """What the runner's plugins keep on pytest's configuration and items."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import pytest
 
 from capmatrix.host.gpu.device import DeviceKeeper
-from capmatrix.model.target import Target
 from capmatrix.results.schema import PlannedTest
 from capmatrix.runner.plan import Plan
-from capmatrix.runner.stages.base import FindingsSource, Stage
+from capmatrix.runner.stages.base import FindingsSource
 from capmatrix.runner.worker.environment import WorkerEnvironment
 
 PLAN = pytest.StashKey[Plan]()
@@ -25,15 +23,6 @@ Its value is that machine's mirror folder, and the paths of the tests in it.
 """
 LEFT_OUT = "capmatrix_left_out"
 """Another such key. Its value has the fields of each `LeftOut`, with a relative path."""
-
-
-class StagePlace(NamedTuple):
-    """What one of a stage's tests checks."""
-
-    stage: Stage
-    ptxas: str | None
-    family: str
-    target: Target
 
 
 # A ptxas session holds every statement of the table, so only one environment is kept. That is

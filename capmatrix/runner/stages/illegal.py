@@ -67,8 +67,9 @@ def _near_misses(session: PtxasSession, family: str) -> tuple[Misses, Misses]:
 
 def _claim(form: Form, session: PtxasSession, illegal: Claim) -> Claim:
     """Most near misses share one claim. Only a disagreement needs the words of a form's own."""
-    if form.is_legal or form.amendments or form.instruction.may_crash:
-        return form.claim(session.toolkit.release)
+    release = session.toolkit.release
+    if form.is_legal or form.instruction.may_crash or form.amendments_in(release):
+        return form.claim(release)
     return illegal
 
 

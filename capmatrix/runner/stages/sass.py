@@ -59,7 +59,7 @@ def _choose(
             continue
         # The last target of an architecture stands for the others, unless an advisory differs.
         proxy = None if full or target == siblings[-1] else siblings[-1]
-        for statement in claim_group.statements:
+        for statement in claim_group.with_expectations:
             expectations = statement.form.instruction.expectations
             if proxy and not any(expectation.targets for expectation in expectations):
                 continue

@@ -61,6 +61,11 @@ class ClaimGroup:
     """The run's targets on which the forms are supported."""
 
     @cached_property
+    def with_expectations(self) -> list[RenderedStatement]:
+        """The statements of those instructions whose SASS the table describes."""
+        return [it for it in self.statements if it.form.instruction.expectations]
+
+    @cached_property
     def shares(self) -> dict[Target, list[RenderedStatement]]:
         """Give each statement to one supporting target, for checks that are not run on all."""
         targets = self.supporting_targets

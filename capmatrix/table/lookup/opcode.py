@@ -66,8 +66,9 @@ class Opcodes:
         """The attempts that fit."""
         found = []
         for instructions, words in self._entries(opcode):
+            given = set(words)
             for instruction in instructions:
-                if instruction.words.issuperset(words):
+                if instruction.words >= given >= instruction.fixed_words:
                     attempt = self._assign(instruction, words)
                     if attempt.fits:
                         found.append(attempt)
