@@ -63,7 +63,7 @@ def test_searching_for_a_topic_and_a_gpu_answers_for_that_gpu(whole):
     assert "The H100 is Hopper, compute capability 9.0" in whole.remarks()
     assert whole.tops()[:3] == ["tcgen05-mma", "wgmma-fp8", "fp8-mma"]
     cells = [whole.cell(name, "sm_90").inner_text() for name in ("wgmma-fp8", "fp8-mma")]
-    assert cells == ["no use sm_90a", "CUDA 12.4+ emulated"]
+    assert cells == ["no (needs sm_90a)", "CUDA 12.4+ emulated"]
 
 
 def test_columns_name_their_products_and_a_gpu_can_be_chosen(whole):

@@ -91,7 +91,7 @@ def test_a_row_sums_up_only_its_matching_forms(whole):
 
     whole.go("#q=.kind::i8").cell("tcgen05-mma", "sm_103a").click()
     assert (cells("sm_103a"), cells("sm_100a")) == (["unsupported"] * 5, ["supported"] * 5)
-    assert "150 of its 1,044 forms" in whole.facts()["Forms"]
+    assert "150 of its 1,044 forms: unsupported" in whole.detail.inner_text()
     assert whole.go("#q=tcgen05-mma").says("tcgen05-mma", "sm_103a").startswith("partly")
 
 
@@ -104,6 +104,7 @@ def test_a_row_sums_up_only_its_matching_forms(whole):
         ("st.global.nc.f32", "st has no modifier .nc"),
         ("mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32", "It lacks .sp"),
         ("add.s8", "add has no modifier .s8. Did you mean add.s8x4?"),
+        pytest.param("zork " * 5000 + "x" * 50_000, "first 30 of 5,001 words", id="flood"),
         ("frob.sync.b32 %r1, %r2;", "no instruction frob"),
         ("ptxas fatal : Value 'sm_120' is not defined for option 'gpu-name'", "takes CUDA 12.8"),
     ],

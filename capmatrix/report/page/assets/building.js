@@ -78,10 +78,11 @@ function remedyFacts(view, row, column, cell, linkTo) {
   const isWhole =
     own.length === everyTarget.filter((it) => it.number === columns[column].number).length;
   if (!isWhole || own.some((it) => releasesOf(row, it).length)) return [toolkits];
-  const others = (row.core ? row.instead : []).flatMap((name) => featureNamed(name) ?? []);
+  const isFeature = row.instead && row.forms.length === row.total;
+  const others = (isFeature ? row.instead : []).flatMap((name) => featureNamed(name) ?? []);
   const working = others.filter((other) => worksOn(other) !== undefined);
   return [
-    ["GPU", "none of its own targets has it, with any toolkit"],
+    ["GPU", "another one; none of this one's targets has it, with any toolkit"],
     ["Instead", ...working.flatMap((other) => [", ", link(other, other.name)]).slice(1)],
   ];
 }

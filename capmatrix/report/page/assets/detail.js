@@ -42,7 +42,12 @@ class Detail {
     const gpus = names && element("span", { class: "muted" }, ` · a target of the ${names}`);
     return [
       element("header", {}, title, element("div", {}, copyButton("Copy link", address), close)),
-      element("p", { class: "verdict" }, mark, element("span", {}, cellWords(cell), gpus)),
+      element(
+        "p",
+        { class: "verdict" },
+        mark,
+        element("span", {}, this.#scope(), cellWords(cell), gpus),
+      ),
     ];
   }
 
@@ -64,7 +69,7 @@ class Detail {
     const others = needs.length > 1 && ` (its forms have ${needs.length} requirements)`;
     return [
       row.kind === "feature" ? ["Feature", row.summary] : ["Syntax", syntax && code(syntax)],
-      ["Forms", ...this.#scope()],
+      ["Forms", ...this.#forms()],
       ["Needs", needs[0] ?? "the table lacks it", others],
       ["Target", !view.newest[column] && `not built with this choice of toolkit (${view.label})`],
       ...(stated.length > 1 ? [] : (stated[0]?.remarks ?? [])),
@@ -75,16 +80,18 @@ class Detail {
     ];
   }
 
-  // Which forms the cell is about, where that is not plain from the row's name.
+  // A cell that is about only some of a feature or an instruction must not seem to be about all.
   #scope() {
-    const { kind, core, forms, total } = this.row;
+    const { forms, total } = this.row;
+    const count = `${forms.length.toLocaleString("en")} of its ${counted(total, "form")}`;
+    return forms.length < total && element("b", {}, `${count}: `);
+  }
+
+  #forms() {
+    const { kind, forms, total } = this.row;
     const unlisted = "this one is legal, but not among the forms that this page lists";
     if (kind === "form") return [!isListed(forms[0]) && unlisted];
-    if (core || (kind === "instruction" && forms.length === total)) return [];
-    return [
-      `${forms.length.toLocaleString("en")} of its ${counted(total, "form")}: `,
-      ...this.#examples(forms),
-    ];
+    return forms.length < total ? this.#examples(forms) : [];
   }
 
   // The worst lowering among the row's forms. If they differ, it also names a form that has it.

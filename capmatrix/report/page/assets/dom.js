@@ -22,6 +22,10 @@ function distinct(items) {
   return [...new Set(items)];
 }
 
+function distinctBy(items, keyOf) {
+  return [...grouped(items, keyOf).values()].map(([first]) => first);
+}
+
 // `keyOf` gives a list of numbers. The first that differs decides, and ties keep their order.
 function sortedBy(items, keyOf) {
   const key = memoized(keyOf);

@@ -1,7 +1,8 @@
 // ptxas's errors, and the forms that they are about.
 
 const ERROR_START = /\b(?:error|fatal|warning)\s*:/i;
-const ERROR_WORDS = /\b(?:feature|instruction:?|modifier) '|' (?:requires|not supported)|ptxas.*:/i;
+const ERROR_WORDS =
+  /\b(?:feature|instruction:?|modifier) '|' (?:requires|not supported)|ptxas \w* ?:/i;
 const REFUSED_NAME = /'(.+?)' (?:requires|not supported|cannot)/;
 const QUOTED_WORD = /'(?!sm_|compute_)((?:[.%]?[a-z]|\.\d)[^']*)'/gi;
 
@@ -57,7 +58,9 @@ class PtxasError {
   }
 
   static allIn(text) {
-    return distinct(text.split(ERROR_START)).map((part) => new PtxasError(part));
+    // What follows a message is the next one's file and line.
+    const parts = text.split(ERROR_START).map((part) => part.replace(/, line \d+/g, ""));
+    return distinct(parts).map((part) => new PtxasError(part));
   }
 
   // ptxas has one name for forms that need different things, so those that the refused target

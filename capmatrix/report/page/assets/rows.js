@@ -36,7 +36,7 @@ class Row {
 
   // One form for each different thing that the table says of the row's forms.
   get unlike() {
-    this.#unlike ??= [...new Map(this.forms.map((form) => [claims.of_forms[form], form])).values()];
+    this.#unlike ??= distinctBy(this.forms, (form) => claims.of_forms[form]);
     return this.#unlike;
   }
 

@@ -1,6 +1,7 @@
 // Answer a search: the rows, under their headings, and remarks on how the text was understood.
 
 const MOST_PIECES = 30;
+const LONGEST_WORD = 300;
 
 class Search {
   // Undefined where the text asks for no rows in particular.
@@ -58,21 +59,28 @@ class Search {
     this.#add("What ptxas refused", rowsWith(forms));
     this.remarks.push(...remarksOnRefusal(forms, this.refusedOn));
     const others = errors.filter((error) => error.subject && !error.forms.length);
-    for (const error of this.#firstOf(others, (it) => it.subject)) {
+    for (const error of this.#firstOf(
+      distinctBy(others, (it) => it.subject),
+      "error",
+    )) {
       this.remarks.push(error.doubt);
-      this.#findWords(placesAmong(error.subject.toLowerCase().split(" ")).rest);
+      this.#findWords(this.#placesAmong(error.subject.toLowerCase().split(" ")).rest);
     }
     if (forms.length || others.length) return;
     this.remarks.push(remarkOnErrorWithoutSubject(this.refusedOn));
   }
 
-  // One of each kind, up to a limit that keeps the page quick.
-  #firstOf(pieces, keyOf) {
-    const unlike = [...grouped(pieces, keyOf).values()].map(([first]) => first);
-    if (unlike.length > MOST_PIECES) {
-      this.remarks.push(warning(`Only the first ${MOST_PIECES} of ${unlike.length} were read.`));
+  // A limit keeps the page quick, whatever is pasted.
+  #firstOf(pieces, noun) {
+    if (pieces.length > MOST_PIECES) {
+      const all = counted(pieces.length, noun);
+      this.remarks.push(warning(`The search read only the first ${MOST_PIECES} of ${all}.`));
     }
-    return unlike.slice(0, MOST_PIECES);
+    return pieces.slice(0, MOST_PIECES);
+  }
+
+  #placesAmong(words) {
+    return placesAmong(this.#firstOf(words, "word").map((word) => word.slice(0, LONGEST_WORD)));
   }
 
   #ignore(words) {
@@ -81,7 +89,7 @@ class Search {
 
   #findPasted(text) {
     const { statements, words } = readPaste(text);
-    const { gpus, toolkit, rest } = placesAmong(words);
+    const { gpus, toolkit, rest } = this.#placesAmong(words);
     Object.assign(this, { gpus, toolkit });
     if (statements.length) this.#findStatements(statements, rest);
     else if (rest.length) this.#findWords(rest);
@@ -93,8 +101,8 @@ class Search {
 
   #findStatements(statements, ignored) {
     const keyOf = ({ opcode, operands }) => `${opcode} ${operands?.map(operandKind)}`;
-    for (const statement of this.#firstOf(statements, keyOf))
-      this.#answer(readStatement(statement));
+    const unlike = this.#firstOf(distinctBy(statements, keyOf), "statement");
+    for (const statement of unlike) this.#answer(readStatement(statement));
     this.#ignore(ignored);
     if (this.isEmpty || !statements.some(({ operands }) => operands)) return;
     const command = code("capmatrix explain");

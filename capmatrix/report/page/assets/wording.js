@@ -50,9 +50,9 @@ function shortText({ support, first, last, releases }, versions) {
 // `ableTarget` is a target of the same GPU that has what this one lacks.
 function longText(cell, versions, ableTarget) {
   const { support, first, last, releases, evidence } = cell;
-  const isTelling = evidence !== "claimed" && evidence !== "refused";
+  const isTelling = evidence === "executed" || evidence === "contradicted";
   const remarks = [qualityWords(cell), support === "partial" && "partial", isTelling && evidence];
-  const rest = [ableTarget && `use ${ableTarget}`, ...remarks].filter(Boolean).join(", ");
+  const rest = [ableTarget && `(needs ${ableTarget})`, ...remarks].filter(Boolean).join(", ");
   if (!first) return [support === "unknown" ? "unknown" : "no", rest];
   if (last) return [last === first ? `only PTX ${first}` : `only PTX ${first}–${last}`, rest];
   if (versions === "ptx" || !releases.length) return [`PTX ${first}+`, rest];
