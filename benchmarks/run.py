@@ -29,6 +29,7 @@ SINGLE_CELLS = 300
 ON = "sm_90a"
 STARTS = 10
 QUESTIONS = 100_000
+OWN_TABLE = '[instructions.frob]\nsyntax = "frob"\nrequires = { sm_80 = "*" }\n'
 
 
 def seconds_of(work):
@@ -60,6 +61,7 @@ def cold(folder, narrowing):
     kernels, checks = (cells / first.seconds / mean(both) for both in rates)
     print(f"cold run: {cells:,} cells in {first.seconds:.0f} s, {first.megabytes:.0f} MB")
     print(f"  of which tools: {first.children:.0f} s")
+    print(f"  and capmatrix's own Python: {first.own:.1f} s, {first.own / first.seconds:.1%}")
     print(f"  cells a second against a ptxas for each: {kernels:.0f} times")
     print(f"  against one that stops after its checks: {checks:.0f} times")
     second = run(folder, *narrowing)
@@ -82,8 +84,13 @@ def questions(folder, narrowing):
         )
 
     statements = [write_statement(form).text for form in capmatrix.forms("*")]
-    explain, bare = starts("-m", "capmatrix", "explain", "wgmma", "--target=90"), starts("-c", "")
-    print(f"explain: {explain / STARTS:.2f} s, {explain / bare:.0f} times a bare Python start")
+    question, table = ("-m", "capmatrix", "explain", "wgmma", "--target=90"), Path(folder, "a.toml")
+    table.write_text(OWN_TABLE)
+    with_table = *question, f"--table={table}"
+    subprocess.run([sys.executable, *with_table], capture_output=True)
+    for name, arguments in ("explain", question), ("explain with a known --table", with_table):
+        explain, bare = starts(*arguments), starts("-c", "")
+        print(f"{name}: {explain / STARTS:.2f} s, {explain / bare:.1f} times a bare Python start")
     targets = ["sm_75", "sm_80", "sm_90a", "sm_100f", "sm_120a"]
     start = time.process_time()
     for statement, target in islice(product(statements, targets), QUESTIONS):

@@ -21,7 +21,9 @@ class Fingerprints:
         if value is None or isinstance(value, str | int):
             return repr(value)
         if id(value) not in self._known:
-            text = f"{type(value).__name__}({','.join(self._parts(value))})"
+            # An entry of the cached table has its own type only once its parts have been read.
+            parts = ",".join(self._parts(value))
+            text = f"{type(value).__name__}({parts})"
             self._known[id(value)] = value, hashlib.sha256(text.encode()).hexdigest()
         return self._known[id(value)][1]
 

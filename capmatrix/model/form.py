@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache, reduce
 from operator import and_, getitem, or_, sub
 
@@ -240,6 +240,10 @@ class Form:
         if self.values.count(value) > 1 or axis in (a.name for a in self.instruction.operand_axes):
             return f"{axis} = {value}"
         return f".{value}"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the properties, which hold parts of the instruction."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __str__(self) -> str:
         return self.id

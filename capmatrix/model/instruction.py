@@ -1,7 +1,7 @@
 """A table entry: one syntax line with its axes and rules."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import compress, product
 from typing import TypeVar
@@ -257,10 +257,6 @@ class Instruction:
             else:
                 words.append(f"with {axis.name} = {either(v or 'absent' for v in chosen)}")
         return ", ".join(words)
-
-    def __getstate__(self) -> dict[str, object]:
-        """The cached table leaves out the properties, as a question needs those of few entries."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"

@@ -336,7 +336,7 @@ class Test(Struct):
     toolkit: str | None = None
     """With `machine`, it tells apart the tests of merged runs that have one id."""
     cached: list[str] = []
-    """The families whose results came from the cache, since tools and input were unchanged."""
+    """What came from the cache: families, or `target`, `cubin` or `SASS`."""
     stage: str = ""
     target: str = ""
     family: str = ""
@@ -421,7 +421,7 @@ class Summary(Struct):
     conflicts: int = 0
     """Cells on which merged runs gave opposite answers."""
     cached: int = 0
-    """Batches that came from the cache: each a stage, for one family on one target."""
+    """Batches that came from the cache: each is an item of some test's `cached`."""
     loads: int = 0
     """Cubins and PTX that a driver, or a stand-in, loaded or refused as `env` says."""
 

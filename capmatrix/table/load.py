@@ -4,15 +4,15 @@ The code that reads the files is imported only when it is needed, so that a ques
 """
 
 import hashlib
-import pickle
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from capmatrix.disk.cache import cache_dir, remembered, source_files
+from capmatrix.disk.cache import cache_dir, read_sealed, source_files, write_sealed
 from capmatrix.disk.reading import read_text
+from capmatrix.table.packed import pack, unpack
 from capmatrix.table.read import limits
 from capmatrix.table.table import DATA, Table
 
@@ -28,7 +28,12 @@ _USERS_TABLES_BYTES = 32 * 2**20
 def builtin_table() -> Table:
     # One file for each installation, so that two do not keep replacing each other's.
     installation = hashlib.sha256(bytes(DATA) + sys.version.encode()).hexdigest()[:16]
-    return remembered(f"tables/{installation}", _key(), lambda: read_table(_builtin_files()))
+    path = cache_dir() / "tables" / installation
+    if packed := read_sealed(path, _key()):
+        return unpack(packed)
+    table = read_table(_builtin_files())
+    write_sealed(path, _key(), pack(table))
+    return table
 
 
 def load_table(extra: Iterable[str | PathLike[str]] | PathLike[str] = ()) -> Table:
@@ -58,11 +63,10 @@ def _cached_with_users_files(texts: Mapping[Path, str]) -> Table:
     entries = Entries(cache_dir() / "tables-with-files", _USERS_TABLES_BYTES)
     # The paths are part of the table, since they name its families and appear in its messages.
     key = _key() + ascii([sys.version, *texts.items()]).encode()
-    if (pickled := entries.get(key)) is not None:
-        known: Table = pickle.loads(pickled)
-        return known
+    if packed := entries.get(key):
+        return unpack(packed)
     table = _read_with_users_files(list(texts), texts)
-    entries.put(key, pickle.dumps(table))
+    entries.put(key, pack(table))
     entries.prune()
     return table
 

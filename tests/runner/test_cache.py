@@ -21,12 +21,11 @@ def again(run, tmp_path, faulty_ptxas):
     log = tmp_path / "log"
     counting = faulty_ptxas(f'grep -hoE "^ *(elect|pmevent)" "$source" >> "{log}"')
 
-    def start(*args, ptxas=counting, cache=True):
+    def start(*args, ptxas=counting, cache=True, only=True):
         log.write_text("")
         environment = {"CAPMATRIX_CACHE": str(tmp_path / "cache")}
-        done = run(
-            "--only=elect", "--target=90", "--ptxas", ptxas, *args, env=environment, cache=cache
-        )
+        narrowing = ["--only=elect", "--target=90"] if only else []
+        done = run(*narrowing, "--ptxas", ptxas, *args, env=environment, cache=cache)
         return done, set(log.read_text().split())
 
     return start
@@ -75,6 +74,34 @@ def test_a_test_of_all_families_takes_from_the_cache_those_that_did_not_change(a
     assert (asked, cached["test_gating[sm_90]"]) == ({"pmevent"}, ["warp"])
     whole, _ = again("--only=mine", "--table", table_file(MINE), cache=False)
     assert without_times(done.results) == without_times(whole.results)
+
+
+def test_the_cached_matrix_and_skips_follow_the_table_and_the_targets(again, table_file):
+    def mine(text, *args):
+        results = again("--only=mine", "--table", table_file(text), *args)[0].results
+        row = results["matrices"][0]["rows"]["pmevent"]
+        skipped = {form for skip in results["skips"] for form in skip["forms"]}
+        return {target: cell["first_ptx"] for target, cell in row.items()}, skipped
+
+    assert mine(MINE) == ({"sm_90": "7.8"}, {"pmevent"})
+    newer = MINE.replace('"*"', '">=8.0"').replace("pmevent a", "pmevent{.mask} a")
+    assert mine(newer) == ({"sm_90": "8.0"}, {"pmevent", "pmevent.mask"})
+    assert mine(newer, "--target=80")[0] == {"sm_80": "8.0", "sm_90": "8.0"}
+
+
+def test_a_test_file_is_built_once_but_checked_each_time_and_a_refusal_is_never_kept(
+    again, tmp_path
+):
+    def after(statement, check="DIAG-NOT: error"):
+        text = f"// TARGETS: sm_90\n// {check}\n.entry k() {{\n{statement}\n}}\n"
+        (tmp_path / "mine.ptx").write_text(text)
+        done, asked = again("mine.ptx", only=False)
+        return done.status, asked, done.results["tests"][0]["cached"]
+
+    assert after("pmevent 1;", "DIAG: warning") == (1, {"pmevent"}, [])
+    assert after("pmevent 1;", "DIAG: warning") == (1, set(), ["cubin"])
+    assert after("pmevent 2;") == (0, {"pmevent"}, [])
+    assert after("pmevent 99;") == after("pmevent 99;") == (1, {"pmevent"}, [])
 
 
 def test_another_binary_at_the_same_path_is_asked_again(again, faulty_ptxas):

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,17 @@ def test_the_time_limit_ends_a_scripts_children_too(tmp_path):
             return
         time.sleep(0.05)
     pytest.fail("the child is still running")
+
+
+def test_each_of_several_tools_has_its_own_time_limit_also_after_a_pause():
+    def status(seconds_and_limit):
+        seconds, limit = seconds_and_limit
+        return run_process(["sleep", str(seconds)], limit).status
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(status, [(20, 0.1), (0.4, 20)])) == [None, 0]
+    time.sleep(0.2)
+    assert status((20, 0.1)) is None
 
 
 def test_a_users_own_settings_for_malloc_reach_the_tool(monkeypatch):
