@@ -1,8 +1,9 @@
 """Statements that differ from a legal form in one value or number."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from capmatrix.generate.statement import RenderedStatement, write_statement
+from capmatrix.generate.statement import RenderedStatement, with_modifiers, write_statement
 from capmatrix.model.condition_index import AxisValues
 from capmatrix.model.form import Form
 from capmatrix.model.instruction import Instruction
@@ -19,19 +20,32 @@ def near_misses(
     for control in controls:
         by_instruction.setdefault(control.instruction, []).append(control)
     for forms in by_instruction.values():
-        neighbours: dict[AxisValues, RenderedStatement | None] = {}
-        for control, form in illegal_neighbours(forms):
-            if form.values not in neighbours:
-                neighbours[form.values] = _unless_legal(_write(control, form), index)
-            if miss := neighbours[form.values]:
-                yield control, miss
+        yield from _illegal_forms(forms, index)
         for control, form in immediate_edges(forms):
             miss = write_statement(form)
             # A number that is out of range for one shape may be in range for another.
-            if form.immediates[0][0] in form.choice and form.claim().illegal:
-                miss = _unless_legal(miss, index)
-            if miss:
+            is_axis = form.immediates[0][0] in form.choice
+            if not (is_axis and form.claim().illegal and index.has_legal(miss.text)):
                 yield control, miss
+
+
+def _illegal_forms(
+    controls: Sequence[Form], index: FormIndex
+) -> Iterator[tuple[Form, RenderedStatement]]:
+    instruction = controls[0].instruction
+    legal = {control.values: write_statement(control) for control in controls}
+    written: dict[AxisValues, RenderedStatement | Literal[False]] = {}
+    for control, axis, values in illegal_neighbours(controls):
+        if (miss := written.get(values)) is None:
+            form = Form(instruction, values)
+            if instruction.opcode_only[axis]:
+                statement = with_modifiers(legal[control.values], form)
+            else:
+                statement = _write(control, form)
+            # The statement may spell a legal form after all, such as one of another entry.
+            miss = written[values] = not index.has_legal(statement.text) and statement
+        if miss:
+            yield control, miss
 
 
 def _write(control: Form, form: Form) -> RenderedStatement:
@@ -39,8 +53,3 @@ def _write(control: Form, form: Form) -> RenderedStatement:
         return write_statement(form)
     except MissingCase:
         return write_statement(form, operands_of=control)
-
-
-def _unless_legal(statement: RenderedStatement, index: FormIndex) -> RenderedStatement | None:
-    """None if the statement turns out to be a legal form, such as one of another entry."""
-    return None if index.has_legal(statement.text) else statement

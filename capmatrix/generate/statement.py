@@ -39,6 +39,7 @@ class RenderedStatement:
     """
 
     form: Form
+    form_id: str
     text: str
     bindings: tuple[Binding, ...]
     counts: Mapping[str, int]
@@ -47,7 +48,7 @@ class RenderedStatement:
     has_sampler: bool = False
     is_relocatable: bool = False
     has_frame: bool = False
-    """These two repeat the instruction's context, since a run asks for them a million times."""
+    """Like `form_id`, these two repeat the form, since a run asks for them a million times."""
     harness: Harness | None = None
 
 
@@ -58,11 +59,27 @@ def declared_type(reg: str) -> str:
 
 def write_statement(form: Form, operands_of: Form | None = None) -> RenderedStatement:
     """Pass `operands_of` to borrow its operands for an illegal form that has none in the table."""
-    arguments = (operands_of or form).arguments
-    operands = _operands(arguments, form.immediates, form.amendments)
-    text = f"{form.opcode} {operands[0]}".rstrip() + form.instruction.ending
-    context = form.instruction.context
-    return RenderedStatement(form, text, *operands[1:], context.relocatable, bool(context.frame))
+    instruction = form.instruction
+    operands, rest = _operands((operands_of or form).arguments, form.immediates, form.amendments)
+    text = f"{form.opcode}{operands}{instruction.ending}"
+    context = instruction.context
+    return RenderedStatement(form, form.id, text, *rest, context.relocatable, bool(context.frame))
+
+
+def with_modifiers(statement: RenderedStatement, form: Form) -> RenderedStatement:
+    """The statement of another form of its instruction that has the same operands."""
+    opcode, old = form.instruction.opcode(form.values), len(statement.form.opcode)
+    return RenderedStatement(
+        form,
+        opcode + statement.form_id[old:],
+        opcode + statement.text[old:],
+        statement.bindings,
+        statement.counts,
+        statement.symbols,
+        statement.has_sampler,
+        statement.is_relocatable,
+        statement.has_frame,
+    )
 
 
 def with_harness(statement: RenderedStatement, harness: Harness) -> RenderedStatement:
@@ -96,8 +113,8 @@ def _operands(
     arguments: OperandGroup[Argument],
     immediates: tuple[tuple[str, int], ...],
     amendments: tuple[Amendment, ...],
-) -> tuple[str, tuple[Binding, ...], Mapping[str, int], tuple[Symbol, ...], bool]:
-    """The operands' text, followed by the remaining fields of `RenderedStatement`.
+) -> tuple[str, tuple[tuple[Binding, ...], Mapping[str, int], tuple[Symbol, ...], bool]]:
+    """The text after the opcode, and the next fields of `RenderedStatement`.
 
     It is cached because thousands of forms share a few operand lists.
     """
@@ -105,7 +122,7 @@ def _operands(
     text = writer.write(arguments)
     symbols = tuple(dict.fromkeys(writer.symbols))
     counts = _shared_counts(*writer.used.items())
-    return text, tuple(writer.bindings), counts, symbols, writer.has_sampler
+    return f" {text}".rstrip(), (tuple(writer.bindings), counts, symbols, writer.has_sampler)
 
 
 @lru_cache(maxsize=4096)

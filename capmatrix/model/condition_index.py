@@ -27,6 +27,7 @@ class ConditionIndex:
                     self.admitting[name][value] ^= 1 << bit
 
     def holding(self, values: AxisValues) -> int:
+        """With values for only the first axes, the conditions that those do not rule out."""
         bits: int = reduce(and_, map(getitem, self.admitting.values(), values), self.every)
         return bits
 

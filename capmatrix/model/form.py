@@ -34,8 +34,7 @@ class Form:
 
     @cached_property
     def opcode(self) -> str:
-        modifiers = self.values[: len(self.instruction.modifiers)]
-        return ".".join([self.instruction.mnemonic, *filter(None, modifiers)])
+        return self.instruction.opcode(self.values)
 
     @cached_property
     def tags(self) -> tuple[str, ...]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import compress, product
+from operator import and_, getitem
 from typing import TypeVar
 
 from capmatrix.model.condition_index import AxisValues, ConditionIndex
@@ -159,6 +160,28 @@ class Instruction:
         return ConditionIndex(
             self._values, [ban for rule in self.exclusions for ban in rule.bans(self._values)]
         )
+
+    @cached_property
+    def shape_bans(self) -> tuple[int, ...]:
+        """For each of `operand_shapes`, the bans that it does not rule out."""
+        admitting = [self.bans.admitting[axis.name] for axis in self.operand_axes]
+        return tuple(
+            reduce(and_, map(getitem, admitting, shapes), self.bans.every)
+            for shapes in self.operand_shapes
+        )
+
+    @cached_property
+    def opcode_only(self) -> tuple[bool, ...]:
+        """For each axis, whether a statement's operands are the same for all its values."""
+        with_numbers = (amendment.rule for amendment in self.amendments if amendment.imm)
+        amended = {name for rule in with_numbers for name in rule.when}
+        return tuple(
+            index < len(self.modifiers) and not shapes and name not in amended
+            for index, (name, shapes) in enumerate(zip(self.names, self._shaping, strict=True))
+        )
+
+    def opcode(self, values: AxisValues) -> str:
+        return ".".join([self.mnemonic, *filter(None, values[: len(self.modifiers)])])
 
     def rules_for(self, values: AxisValues) -> tuple[Rule, ...]:
         return _chosen(self.rules, self._rule_index.holding(values))

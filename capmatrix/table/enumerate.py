@@ -84,8 +84,8 @@ def _paired(axis: str, values: Sequence[str | None], rules: Sequence[Rule]) -> l
     return list(firsts.values())
 
 
-def illegal_neighbours(controls: Sequence[Form]) -> Iterator[tuple[Form, Form]]:
-    """(control, form) for each illegal form that is one value away from a control.
+def illegal_neighbours(controls: Sequence[Form]) -> Iterator[tuple[Form, int, AxisValues]]:
+    """(control, axis, values) for each illegal form that is one value away from a control.
 
     The controls are forms of one instruction. A value is tried only if some control has it, or if
     no form may have it. Any other may be newer than the toolkit, which would then refuse the form
@@ -105,7 +105,7 @@ def illegal_neighbours(controls: Sequence[Form]) -> Iterator[tuple[Form, Form]]:
             own = control.values
             for value in values:
                 if within_reach & admitting[value] and value != own[index]:
-                    yield control, Form(instruction, (*own[:index], value, *own[index + 1 :]))
+                    yield control, index, (*own[:index], value, *own[index + 1 :])
 
 
 def immediate_edges(forms: Sequence[Form]) -> Iterator[tuple[Form, Form]]:

@@ -9,10 +9,10 @@ from capmatrix.model.operand import Choice
 
 def legal_values(instruction: Instruction, fixed: Choice) -> Iterator[AxisValues]:
     """Each legal combination that has the `fixed` values, plainest first."""
-    return _Search(instruction, fixed).extend(0, instruction.bans.every)
+    return _LegalSearch(instruction, fixed).extend(0, instruction.bans.every)
 
 
-class _Search:
+class _LegalSearch:
     """Tracks the bans that match the values chosen so far.
 
     If a ban still matches when all of its axes have values, the combination is illegal.

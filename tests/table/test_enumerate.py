@@ -3,6 +3,7 @@ from itertools import combinations
 import pytest
 
 from capmatrix.generate.misses import near_misses
+from capmatrix.model.form import Form
 from capmatrix.table.enumerate import enumerate_forms, illegal_neighbours, immediate_edges
 
 ENTRY = """
@@ -45,7 +46,8 @@ def test_above_the_limit_all_pairs_and_all_rules_are_still_covered(op):
 
 
 def test_an_illegal_form_differs_from_its_control_in_one_value(op):
-    neighbours = list(illegal_neighbours(enumerate_forms(op)))
+    found = illegal_neighbours(enumerate_forms(op))
+    neighbours = [(control, Form(op, values)) for control, _, values in found]
     assert {form.opcode[:8] for _, form in neighbours} == {"op.a3.b2", "op.a3.b3"}
     for control, form in neighbours:
         assert control.is_legal

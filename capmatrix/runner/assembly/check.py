@@ -35,7 +35,7 @@ REPRODUCERS_PER_BATCH = 20
 
 T = TypeVar("T")
 
-_FORM_ID = attrgetter("form.id")
+_FORM_ID = attrgetter("form_id")
 
 
 class AssemblyCheck:

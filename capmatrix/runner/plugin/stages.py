@@ -42,11 +42,14 @@ class StageItem(pytest.Item):
         super().__init__(**node)
         self._function, self.place = function, place
 
-    def runtest(self) -> None:
+    def setup(self) -> None:
         place, cache = self.place, self.config.stash[_BATCH_CACHE]
         environment = environment_of(self.config, place.named)
         run = StageRun(place.stage, environment, cache, place.target, place.family)
         self.stash[FINDINGS_SOURCE] = run
+
+    def runtest(self) -> None:
+        assert isinstance(run := self.stash[FINDINGS_SOURCE], StageRun)
         self._function(run)
 
     def reportinfo(self) -> tuple[Path, int, str]:

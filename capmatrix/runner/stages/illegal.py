@@ -4,12 +4,14 @@ It also refuses a number just outside an operand's range, and accepts both ends 
 is tried on one of the form's targets; on all of them with `--full`, or where a quirk applies.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
 from capmatrix.generate.misses import near_misses
 from capmatrix.generate.statement import RenderedStatement
-from capmatrix.model.form import Form
+from capmatrix.model.condition_index import AxisValues
+from capmatrix.model.instruction import Instruction
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
 from capmatrix.runner.assembly.check import AssemblyCheck
@@ -52,25 +54,24 @@ def _near_misses(session: PtxasSession, family: str) -> tuple[Misses, Misses]:
     """Return the near misses of each form that the toolkit supports, and the subset with a
     quirk."""
     groups = [group for group in session.family(family).claim_groups if group.control_cell]
-    controls = {statement.form: statement for group in groups for statement in group.statements}
-    misses: Misses = {}
-    with_quirks: Misses = {}
-    claims: dict[RenderedStatement, Claim] = {}
-    illegal = Claim(session.plan.table.grid.nowhere, illegal="a rule excludes it")
-    for control, miss in near_misses(list(controls), session.plan.table.index):
-        if (claim := claims.get(miss)) is None:
-            claim = claims[miss] = _claim(miss.form, session, illegal)
-        for kept in (misses, with_quirks) if claim.quirks else (misses,):
-            kept.setdefault(controls[control], []).append((miss, claim))
+    by_instruction: dict[Instruction, dict[AxisValues, RenderedStatement]] = {}
+    for statement in (statement for group in groups for statement in group.statements):
+        by_instruction.setdefault(statement.form.instruction, {})[statement.form.values] = statement
+    misses: Misses = defaultdict(list)
+    with_quirks: Misses = defaultdict(list)
+    release, table = session.toolkit.release, session.plan.table
+    illegal = Claim(table.grid.nowhere, illegal="a rule excludes it")
+    for instruction, controls in by_instruction.items():
+        # Most illegal forms can share one claim. Only a disagreement needs the words of their own.
+        is_plain = not instruction.may_crash and not any(
+            release in amendment.quirk.toolkits for amendment in instruction.amendments
+        )
+        for form, miss in near_misses([it.form for it in controls.values()], table.index):
+            claim = illegal if is_plain and not miss.form.immediates else miss.form.claim(release)
+            misses[controls[form.values]].append((miss, claim))
+            if claim.quirks:
+                with_quirks[controls[form.values]].append((miss, claim))
     return misses, with_quirks
-
-
-def _claim(form: Form, session: PtxasSession, illegal: Claim) -> Claim:
-    """Most near misses share one claim. Only a disagreement needs the words of a form's own."""
-    release = session.toolkit.release
-    if form.is_legal or form.instruction.may_crash or form.amendments_in(release):
-        return form.claim(release)
-    return illegal
 
 
 STAGE = Stage(

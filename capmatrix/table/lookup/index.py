@@ -312,12 +312,13 @@ def _spelled(opcodes: Opcodes, opcode: str) -> Sequence[Form]:
 @lru_cache(maxsize=2048)
 def _legal_forms(opcodes: Opcodes, opcode: str) -> Sequence[Form]:
     """Those of `_spelled` that are legal. A run asks this of 80,000 opcodes, and most have none."""
-    return [
-        Form(instruction, modifiers + shapes)
-        for instruction, modifiers, _ in opcodes.readings(opcode)
-        for shapes in instruction.operand_shapes
-        if not instruction.bans.holding(modifiers + shapes)
-    ]
+    forms = []
+    for instruction, modifiers, _ in opcodes.readings(opcode):
+        bans = instruction.bans.holding(modifiers)
+        if not all(map(bans.__and__, instruction.shape_bans)):
+            shapes = zip(instruction.operand_shapes, instruction.shape_bans, strict=True)
+            forms += [Form(instruction, modifiers + it) for it, own in shapes if not bans & own]
+    return forms
 
 
 def _with_opcode(opcode: str, forms: Sequence[Form]) -> str:
