@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
 
@@ -106,11 +107,31 @@ def cli():
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
 
 
+def _continues(start, before, line):
+    """A folded line goes on four columns further in, with a word that had no room."""
+    indent = start[: len(start) - len(start.lstrip())] + "    "
+    word = line.removeprefix(indent).partition(" ")[0]
+    return line.startswith(indent) and word and len(before) <= 100 < len(f"{before} {word}")
+
+
 @dataclass
 class Run:
     status: int
-    output: str
+    printed: str
     folder: Path
+
+    @property
+    def output(self):
+        """What it printed, with each line that was folded for the screen in one piece again."""
+        lines = []
+        for before, line in pairwise(["", *self.printed.split("\n")]):
+            if before.endswith(" \\") and line.startswith("    "):
+                lines[-1] = lines[-1].removesuffix("\\") + line.lstrip()
+            elif _continues(lines[-1] if lines else "", before, line):
+                lines[-1] += f" {line.lstrip()}"
+            else:
+                lines.append(line)
+        return "\n".join(lines)
 
     @property
     def results(self):
@@ -164,6 +185,11 @@ def run(tmp_path, tmp_path_factory, warm):
             status = int(warm.stdout.readline())
         text = output.read_text()
         assert "Traceback" not in text, text
+        if command == "run" and "--verbose" not in arguments and "\ntests: " in text:
+            lines = text[max(text.find("\n\n"), 0) :].splitlines()
+            # A path is never broken, however long it is.
+            wide = [line for line in lines if len(line) > 100 and len(line.split()) > 3]
+            assert (len(lines) <= 40, wide) == (True, []), text
         return Run(status, text, tmp_path)
 
     return start

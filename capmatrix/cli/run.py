@@ -8,10 +8,11 @@ import click
 
 from capmatrix.cli.common import print_matrix
 from capmatrix.cli.options import plan_of, runner_options
-from capmatrix.cli.running import launch_with_progress, print_findings
+from capmatrix.cli.running import launch_with_progress, print_findings, print_screen
 from capmatrix.host.tools.discovery import HOW_TO_GET_ONE, find_ptxas
 from capmatrix.model.errors import CapmatrixError
-from capmatrix.report.runs.text import newest_matrix
+from capmatrix.report.runs.screen.layout import folded
+from capmatrix.report.runs.toolkits import newest_matrix
 from capmatrix.results.schema import Results
 from capmatrix.results.status import exit_status
 from capmatrix.runner.files import update
@@ -34,15 +35,22 @@ from capmatrix.table.table import Table
     metavar="SPEC",
     help="Run the workers on this host, in pytest-xdist's notation: ssh=HOST//python=PYTHON.",
 )
+@click.option(
+    "--verbose",
+    "-v",
+    is_flag=True,
+    help="Print the whole matrix and every list, and not only what fits on one screen.",
+)
 def run(
     paths: tuple[Path, ...],
     gpus: tuple[str, ...],
     workers: int | None,
     update_checks: bool,
     tx: tuple[str, ...],
+    verbose: bool,
     **values: Any,
 ) -> None:
-    """Verify the table with a real ptxas and the GPU, and print the support matrix.
+    """Verify the table with a real ptxas and the GPU, and sum up the result on one screen.
 
     Each form must be accepted where the table says yes, and refused where it says no. Forms that
     this machine's GPUs can run are executed. With PATH, only the test files and suites there run.
@@ -57,11 +65,14 @@ def run(
     if not gateways:
         plan = with_toolkits(plan)
     if not (plan.options.replay or gateways):
-        _announce_ptxas(plan.options.ptxas)
+        _announce_ptxas(plan.options.ptxas, verbose)
     if update_checks:
         _update_checks(paths, plan)
     results, folder = launch_with_progress(plan, paths, workers, gateways)
-    _print(results, folder)
+    if verbose:
+        _print_all(results, folder)
+    else:
+        print_screen(results, plan.table, folder)
     raise click.exceptions.Exit(exit_status(results))
 
 
@@ -81,16 +92,22 @@ def _require_path(table: Table, path: Path) -> None:
     raise CapmatrixError(f"{path} does not exist; to run those forms of the table, write {only}")
 
 
-def _announce_ptxas(named: tuple[str, ...]) -> None:
+def _announce_ptxas(named: tuple[str, ...], verbose: bool) -> None:
     """Say which ptxas will be checked. A broken one stops the run here, with one message."""
     seen: dict[str, Path] = {}
+    lines = []
     for name in named or [None]:
         if ptxas := find_ptxas(name):
             if ptxas.version in seen:
                 both = f"{seen[ptxas.version]} and {ptxas.path}"
                 raise CapmatrixError(f"{both} are both ptxas {ptxas.version}; run them one by one")
             seen[ptxas.version] = ptxas.path
-            click.echo(f"ptxas {ptxas.version} at {ptxas.path}, from {ptxas.origin}")
+            lines.append(f"ptxas {ptxas.version} at {ptxas.path}, from {ptxas.origin}")
+    if lines and not verbose:
+        several = f"{len(seen)} toolkits: ptxas {', '.join(seen)}"
+        lines = folded(several if lines[1:] else lines[0], 2)
+    for line in lines:
+        click.echo(line)
 
 
 def _update_checks(paths: tuple[Path, ...], plan: Plan) -> None:
@@ -104,7 +121,7 @@ def _update_checks(paths: tuple[Path, ...], plan: Plan) -> None:
         click.echo(f"updated {path}")
 
 
-def _print(results: Results, folder: Path | None) -> None:
+def _print_all(results: Results, folder: Path | None) -> None:
     if matrix := newest_matrix(results):
         title = f"Support with ptxas {matrix.toolkit}"
         if len(results.matrices) > 1:

@@ -33,8 +33,9 @@ Support: TypeAlias = Literal["supported", "partial", "unsupported"]
 
 STRENGTH: tuple[Evidence, ...] = ("refused", "accepted", "assembled", "executed")
 
-# The stages that comparing and merging treat specially. The runner declares the others.
+# The stages that comparing, merging and reports treat specially. The runner declares the others.
 TARGET_STAGE = "target"
+ILLEGAL_STAGE = "illegal"
 BUILD_STAGE = "build"
 AUDIT_TARGET_STAGE = "audit-target"
 AUDIT_DECLARED_STAGE = "audit-declared"

@@ -10,7 +10,8 @@ from capmatrix.report.runs.changes import (
     outcome_line,
 )
 from capmatrix.report.runs.standing import standing_sections
-from capmatrix.report.runs.text import newest_matrix, totals_line
+from capmatrix.report.runs.text import totals_line
+from capmatrix.report.runs.toolkits import newest_matrix
 from capmatrix.results.compare.changes import Changes, Standing
 from capmatrix.results.schema import MachineInfo, Matrix, Results
 

@@ -151,7 +151,7 @@ class AssemblyCheck:
     def add(self, disagreement: Disagreement, module: Module | None) -> None:
         """With a `module`, the disagreement gets a reproducer."""
         if module:
-            disagreement.reproducer = self._reproducer(disagreement.form, disagreement.ptx, module)
+            disagreement.reproducer = self._reproducer(disagreement, module)
         self._disagreements.append(disagreement)
 
     def lowered(self, form: Form, lowering: Lowering) -> None:
@@ -183,14 +183,17 @@ class AssemblyCheck:
                 getattr(findings, name).extend(getattr(batch, name))
         return findings
 
-    def _reproducer(self, what: str, ptx: str, module: Module) -> Reproducer:
-        ptxas = self.session.ptxas
+    def _reproducer(self, found: Disagreement, module: Module) -> Reproducer:
+        ptxas, what, ptx = self.session.ptxas, found.form, found.ptx
         digest = hashlib.sha256(f"{ptxas.version} {what}".encode()).hexdigest()[:8]
         stem = re.sub(r"\W+", "-", what).strip("-")[:24].rstrip("-")
         file = PurePosixPath(REPRODUCERS, f"{stem}-{digest}-{self.target}-ptx{ptx}.ptx")
         cubin = str(file.with_suffix(".cubin"))
         program, *arguments = ptxas.command(self.target.name, str(file), cubin)
-        return Reproducer(str(file), module.text, shlex.join([program, *module.flags, *arguments]))
+        command = shlex.join([program, *module.flags, *arguments])
+        if found.expectation == "SASS" and (nvdisasm := self.session.nvdisasm):
+            command += f" && {shlex.join([str(nvdisasm.path), '--print-code', cubin])}"
+        return Reproducer(str(file), module.text, command)
 
 
 def _evidence(answer: PtxasAnswer, claim: Claim, supported: bool) -> Evidence | None:

@@ -12,6 +12,7 @@ from capmatrix.generate.statement import RenderedStatement
 from capmatrix.model.form import Form
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import PtxVersion
+from capmatrix.results.schema import ILLEGAL_STAGE
 from capmatrix.runner.assembly.check import AssemblyCheck
 from capmatrix.runner.assembly.statements import ClaimedStatements, ask_ptxas
 from capmatrix.runner.stages.base import Stage, in_cached_batches
@@ -64,5 +65,5 @@ def _near_misses(session: PtxasSession, family: str) -> tuple[Misses, Misses]:
 
 
 STAGE = Stage(
-    "illegal", "test_table.py::test_illegal", in_cached_batches(check_illegal), per_family=True
+    ILLEGAL_STAGE, "test_table.py::test_illegal", in_cached_batches(check_illegal), per_family=True
 )

@@ -1,0 +1,132 @@
+"""The screen's lists: failures, disagreements, notes, toolkits and skips."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from capmatrix.report.runs.disagreements import answer_lines, by_kind, example_of, likewise
+from capmatrix.report.runs.reproduce import local_command
+from capmatrix.report.runs.screen.layout import (
+    Item,
+    Line,
+    Part,
+    folded,
+    folded_command,
+    listing,
+    plain,
+)
+from capmatrix.report.runs.sentences import cell_name, disagreement_sentence
+from capmatrix.report.runs.skips import listed_skips, skip_line, skips_summed_up
+from capmatrix.report.runs.text import flaky_line, gpu_lines, known_issue_line, note_lines
+from capmatrix.report.runs.toolkits import toolkit_counts, toolkit_table
+from capmatrix.report.words import counted
+from capmatrix.results.schema import Disagreement, Results, Skip
+
+_MOST_LINES_OF_TEXT = 3
+"""How many lines of the screen one line of a message may take."""
+
+
+def failure_part(results: Results) -> Part:
+    """Errors come first, since a broken tool often explains the rest."""
+    lists = {
+        "error": [f"error: {text}" for text in results.errors],
+        "failure": [f"failed: {text}" for text in results.failures],
+    }
+    return Part(partial(_messages, lists, "red"), least=3, weight=4)
+
+
+def note_part(results: Results) -> Part:
+    lists = {
+        "flaky execution": list(map(flaky_line, results.flaky)),
+        "note": list(dict.fromkeys(note_lines(results))),
+        "known issue": list(map(known_issue_line, results.known_issues)),
+        "line": list(gpu_lines(results)),
+    }
+    return Part(partial(_messages, lists, ""), least=2, weight=2)
+
+
+def _messages(lists: dict[str, list[str]], style: str, room: int) -> list[Line]:
+    """`lists` has the messages of each kind, by the noun that counts them."""
+    nouns = [noun for noun, texts in lists.items() for _ in texts]
+
+    def item(text: str) -> Item:
+        first, *others = text.split("\n")
+        details = [line for other in others for line in folded(other, _MOST_LINES_OF_TEXT)]
+        return Item(
+            folded(first, min(room - 1, 2 * _MOST_LINES_OF_TEXT) or 1), details, style=style
+        )
+
+    def rest(shown: int) -> str:
+        hidden = nouns[shown:]
+        return ", ".join(counted(hidden.count(n), f"more {n}") for n in lists if n in hidden)
+
+    return listing(map(item, chain(*lists.values())), len(nouns), rest, room)
+
+
+def disagreement_part(found: Sequence[Disagreement], folder: Path | None) -> Part:
+    kinds = by_kind(found)
+    items: list[Item] = []
+
+    def rest(shown: int) -> str:
+        cells = counted(sum(map(len, kinds[shown:])), "cell")
+        return f"{counted(len(kinds) - shown, 'more kind')} of disagreement, in {cells}"
+
+    def lines(room: int) -> list[Line]:
+        items.extend(_disagreement(cells, folder) for cells in kinds[len(items) : room])
+        return listing(items, len(kinds), rest, room)
+
+    return Part(lines, least=9, weight=6)
+
+
+def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> Item:
+    first = example_of(cells)
+    heading = [*folded(cell_name(first), 2), *folded(f"  {disagreement_sentence([first])}", 2)]
+    if similar := [cell for cell in cells if cell is not first]:
+        heading += folded(f"  {likewise(first, similar)}", 2)
+    details = [line for text in answer_lines(first) for line in folded(text, _MOST_LINES_OF_TEXT)]
+    command = []
+    if first.reproducer and folder:
+        command = folded_command("  reproduce:", local_command(first, folder))
+    return Item(heading, details, command, "bold red")
+
+
+def toolkit_part(results: Results) -> Part:
+    """A table where it is short, and otherwise the toolkits that disagree and what was skipped."""
+    table, counts = toolkit_table(results), toolkit_counts(results)
+
+    def lines(room: int) -> list[Line]:
+        if len(table) <= min(room, 6):
+            return plain(table)
+        wrong = [f"{it.disagreements:,} with {v}" for v, it in counts.items() if it.disagreements]
+        forms = max(it.forms_skipped for it in counts.values())
+        targets = max(it.targets_skipped for it in counts.values())
+        skipped = f"up to {counted(forms, 'form')} and {counted(targets, 'target')}"
+        texts = [f"each of the {len(counts)} toolkits skipped assembly of {skipped}"]
+        if wrong:
+            texts.insert(
+                0, f"disagreements, of {counted(len(wrong), 'toolkit')}: {', '.join(wrong)}"
+            )
+        return plain(line for text in texts for line in folded(text, max(room - 1, 1))[:2])
+
+    return Part(lines, least=2, weight=2)
+
+
+def skip_part(results: Results) -> Part:
+    """Each kind of check gets its widest skip listed before any gets a second."""
+    by_stage: dict[str, dict[str, Skip]] = {}
+    widest_first = sorted(listed_skips(results), key=lambda s: (-len(s.targets), -len(s.forms)))
+    for skip in widest_first:
+        by_stage.setdefault(skip.stage, {}).setdefault(skip_line(skip, is_brief=True), skip)
+    turns = zip_longest(*(own.items() for own in by_stage.values()))
+    skips = dict(filter(None, chain(*turns)))
+
+    def rest(shown: int) -> str:
+        hidden = list(skips.values())[shown:]
+        return f"{counted(len(hidden), 'more skip')}: {skips_summed_up(hidden)}"
+
+    def lines(room: int) -> list[Line]:
+        items = (Item(folded(text, _MOST_LINES_OF_TEXT)) for text in skips)
+        return listing(items, len(skips), rest, room)
+
+    return Part(lines, least=4, weight=1)
