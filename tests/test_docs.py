@@ -48,7 +48,7 @@ def test_adding_an_instruction_goes_as_its_page_says(run, table_file, ptxas):
     arguments = shlex.split(blocks("sh", page)[0])[2:]
 
     table_file(draft, "tanh.toml")
-    done = run(*arguments)
+    done = run(*arguments, env={"CAPMATRIX_MACHINE": "lab"})
     shown = blocks("text", page)[0].replace("13.5.37", ptxas.version)
     assert (done.status, shown in done.output) == (1, True), done.output
 

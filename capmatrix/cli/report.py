@@ -8,17 +8,11 @@ from capmatrix.cli.common import table_option
 from capmatrix.cli.report_inputs import read_baseline, read_inputs, refuse_to_overwrite
 from capmatrix.report.page import results_page
 from capmatrix.report.render import as_json
-from capmatrix.report.runs.changes import (
-    change_sections,
-    conflict_section,
-    outcome_line,
-    sections_text,
-)
+from capmatrix.report.runs.night import night_text
 from capmatrix.report.runs.sheets import failures_csv, support_csv
-from capmatrix.report.runs.standing import standing_sections
 from capmatrix.report.runs.summary import summary_markdown
-from capmatrix.report.runs.text import disagreements_text, summary_text
-from capmatrix.results.compare.changes import Changes, Standing
+from capmatrix.report.runs.triage import triage_of
+from capmatrix.results.compare.changes import Changes
 from capmatrix.results.compare.runs import compare
 from capmatrix.results.compare.standing import standing_in, with_accepted
 from capmatrix.results.schema import Results
@@ -26,8 +20,6 @@ from capmatrix.results.status import checked_nothing, exit_status
 from capmatrix.results.store.folder import claimed, write_results
 from capmatrix.results.store.ownership import CHANGES, FAILURES, PAGE, SUMMARY, SUPPORT
 from capmatrix.table.load import load_table
-
-_ROWS_SHOWN = 10
 
 _results_path = click.Path(exists=True, path_type=Path)
 
@@ -84,36 +76,19 @@ def report(
     elif accept:
         results = with_accepted(results, accept)
     standing = changes.standing if changes else standing_in(results)
+    triage = triage_of(results, changes)
     pages = {
         PAGE: results_page(results, table, changes),
-        SUMMARY: summary_markdown(results, changes, standing),
+        SUMMARY: summary_markdown(results, changes, triage),
         SUPPORT: support_csv(results),
         FAILURES: failures_csv(results, changes),
         CHANGES: as_json(changes.for_file()) if changes else None,
     }
     with claimed(out):
         write_results(results, out, pages)
-    _print(results, changes, standing, inputs.notes(), out)
+    click.echo(night_text(results, changes, triage, inputs.notes(), out))
+    click.echo(f"report: {out / PAGE}")
     raise click.exceptions.Exit(1 if fail_on_standing and standing else _status(results, changes))
-
-
-def _print(
-    results: Results, changes: Changes | None, standing: list[Standing], notes: list[str], out: Path
-) -> None:
-    disagreements = changes.new_failures if changes else results.disagreements
-    sections = [
-        *(change_sections(changes) if changes else ()),
-        *standing_sections(standing, changes),
-    ]
-    blocks = [
-        disagreements_text(disagreements, _ROWS_SHOWN, out),
-        sections_text([conflict_section(results.conflicts)], _ROWS_SHOWN),
-        "\n".join([*notes, summary_text(results)]),
-        sections_text(sections, _ROWS_SHOWN),
-    ]
-    if changes:
-        blocks.append(f"since {changes.against}: {outcome_line(results, changes)}")
-    click.echo("\n\n".join(filter(None, blocks)) + f"\nreport: {out / PAGE}")
 
 
 def _status(results: Results, changes: Changes | None) -> int:

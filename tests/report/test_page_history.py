@@ -40,7 +40,7 @@ def strips(place):
 def test_a_failure_a_machine_and_a_cell_show_30_nights_and_are_marked_flaky(read, page, night):
     reader = read(page, f"#form={FAILING}&target=sm_100a")
     expected = "P" * 25 + "FPLFFflaky"
-    entry = reader.page.locator("#history li", has_text=FAILING).first
+    entry = reader.page.locator("#failures li", has_text=FAILING).first
     assert strips(reader.page.locator("#machines")) == [expected]
     # The failure had ended when the machine was missing, so nothing was due that night.
     assert strips(entry) == [expected.replace("L", "-")]

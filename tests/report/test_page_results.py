@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from capmatrix.report.page import results_page
-from capmatrix.results.compare.changes import Changes, EnvironmentChange, Loss
+from capmatrix.results.compare.changes import EnvironmentChange
 from capmatrix.results.compare.runs import compare
 from capmatrix.results.schema import (
     CompilerFinding,
@@ -72,7 +72,8 @@ def test_a_failure_comes_first_and_links_to_its_cell(read, night_folder, ptxas):
     reader.detail.wait_for()
     assert reader.focused() == "sm_100a: supported from PTX 8.6, contradicted"
     text = reader.detail.inner_text()
-    for words in ("sm_100f, PTX 8.8 or later", "ptxas on bench-1: crashed at PTX 9.5", "SIGSEGV"):
+    sentence = f"It should be accepted at PTX 9.5, but ptxas {ptxas.version} on bench-1 crashed"
+    for words in ("sm_100f, PTX 8.8 or later", sentence, "SIGSEGV"):
         assert words in text
     assert reader.page.locator("[name=toolkit]").input_value() == ptxas.version
 
@@ -94,7 +95,7 @@ def test_a_stand_in_neither_executes_nor_contradicts(read, night_folder, night):
     reader = read(night_folder / "report.html", "#feature=redux&target=sm_90")
     assert reader.says("redux", "sm_90").endswith(("accepted", "assembled"))
     assert "Not executed: a stand-in" in reader.detail.inner_text()
-    assert "behind a stand-in driver on bench-1: wrong value" in reader.detail.inner_text()
+    assert "a stand-in for Stand-in 90 on bench-1 gave wrong values" in reader.detail.inner_text()
 
 
 def test_what_hardware_executed_is_marked_and_names_the_gpu(read, night, table):
@@ -146,9 +147,10 @@ def test_changes_stand_beside_the_failures(read, night, table):
     ]
     night, changes = compare(before, night)
     reader = read(results_page(night, table, changes))
-    titles = reader.page.locator("#changes h3").all_text_contents()
-    assert [title.rsplit(" ", 1)[0] for title in titles] == [
-        *("New failures", "Lost coverage", "Environment", "Fixed")
+    cards = (reader.page.locator(f"#{card} h3") for card in ("failures", "changes"))
+    assert [[title.rsplit(" ", 1)[0] for title in it.all_text_contents()] for it in cards] == [
+        ["New failures", "Lost coverage"],
+        ["Environment", "Fixed"],
     ]
     assert reader.page.locator("#headline").inner_text() == "Regressed"
 
@@ -156,12 +158,15 @@ def test_changes_stand_beside_the_failures(read, night, table):
 def test_a_conflict_a_flaky_execution_and_an_incomplete_run_are_shown(read, night, table):
     sides = [ConflictSide("bench-1", "assembled"), ConflictSide("bench-2", "refused")]
     night.conflicts = [Conflict(newest(night), "sm_90", "9.5", [PLAIN], sides)]
-    night.flaky = [finding(night, answer="timed out", gpu=Executor("recording", "H100"))]
+    execution = {"gpu": Executor("recording", "H100"), "expectation": "right values"}
+    night.flaky = [finding(night, answer="timed out", **execution)]
     night.complete = False
     reader = read(results_page(night, table), f"#form={PLAIN}&target=sm_90")
     assert "The run is incomplete" in reader.page.locator("#notices").inner_text()
-    assert "assembled against refused" in reader.page.locator("#failures").inner_text()
-    for words in ("bench-2: refused", "Flaky, as a second try passed: H100, recorded: timed out"):
+    conflict = "but bench-1 assembled it and bench-2 refused it"
+    assert conflict in reader.page.locator("#failures").inner_text()
+    flaky = "Flaky, as a second try passed. It should give the right values at PTX 9.5, but the"
+    for words in ("bench-2 refused it", f"{flaky} recording of H100 timed out"):
         assert words in reader.detail.inner_text()
     assert "contradicted" not in reader.focused()
 
@@ -201,21 +206,19 @@ def test_names_and_diagnostics_stay_text(read, night, table):
     night.skips = [Skip(None, text, [PLAIN], stage="execution")]
     night.failures = night.errors = night.selection.only = [text]
     night.machines[0].name = night.started = text
-    changes = Changes(
-        against=text,
-        new_failures=[odd],
-        newly_failed_tests=[replace(night.tests[0], id=text, reason=text)],
-        fixes=[],
-        fixed_tests=[],
-        lost=[Loss("execution", text, "sm_90", [form], [text], text)],
-        environment=[EnvironmentChange(text, text, text, None)],
+    night.tests.append(replace(night.tests[0], id=text, outcome="failed", reason=text))
+    before = replace(
+        night, disagreements=[], executions=[replace(night.executions[0], tests=[text])]
     )
+    night, changes = compare(before, night)
+    changes.against, changes.environment = text, [EnvironmentChange(text, text, text, None)]
+    assert changes.lost
     reader = read(results_page(night, table, changes), "#feature=odd&target=sm_90")
-    assert reader.detail.locator("pre").first.inner_text() == text
+    assert reader.detail.locator("pre").first.inner_text().startswith(f"{text}\n")
     assert text in reader.row("odd").text_content()
     for part in ("header.band", "#failures", "#changes", "#machines", "#unchecked"):
         assert text in reader.page.locator(part).text_content(), part
-    reader.page.locator("#failures summary", has_text=form).click()
+    reader.page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
     reader.page.locator("#failures").get_by_role("link", name=form).click()
     reader.detail.get_by_role("heading", name=form).wait_for()
     reader.search(text)
@@ -236,4 +239,5 @@ def test_a_flood_of_failures_keeps_the_page_small_and_every_cell_marked(read, ni
     reader = read(page, f"#form={CRASHED}&target=sm_100a")
     assert reader.focused().endswith("contradicted")
     assert "Its diagnostic is in results.json" in reader.detail.inner_text()
+    assert "capmatrix run --only 'redux*' --target sm_100a" in reader.detail.inner_text()
     assert "results.json has the other 70" in reader.page.locator("#failures").text_content()

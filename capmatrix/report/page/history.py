@@ -1,101 +1,34 @@
 """What the page shows of earlier nights: for failures, lost coverage, machines and cells."""
 
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
 
 import msgspec
 
 from capmatrix.report.page.data import CellNights, PageHistory, Pool, RunLengths, encode_runs
-from capmatrix.report.page.findings import (
-    PageEntry,
-    PageSection,
-    Tone,
-    disagreement_entry,
-    failed_test_entry,
-    kind_of,
-    loss_entry,
-    non_empty,
-    section,
-)
-from capmatrix.report.page.strips import MEANINGS, Strip, worst_marks
-from capmatrix.report.page.wording import clipped
-from capmatrix.report.runs.standing import changes_text, since_text
+from capmatrix.report.page.entries import PageSection, non_empty
+from capmatrix.report.page.failures import FailureEntries
+from capmatrix.report.page.strips import MEANINGS, Strip
+from capmatrix.report.runs.triage import Triage
 from capmatrix.report.words import readable_time
 from capmatrix.results.compare import marks
 from capmatrix.results.compare.checked import scope_of
 from capmatrix.results.compare.environment import version_numbers
-from capmatrix.results.compare.history import CheckScope, FailureRecord, History
-from capmatrix.results.compare.losses import LossRecord, losses
+from capmatrix.results.compare.history import CheckScope, History
 from capmatrix.results.compare.marks import comes_and_goes
 from capmatrix.results.compare.names import NameIndex, bits_of
-from capmatrix.results.compare.standing import onset
 from capmatrix.results.schema import Results
 
 
-def history_sections(
-    history: History, results: Results, shown: Container[str]
-) -> list[PageSection]:
-    def failures(title: str, tone: Tone, records: Sequence[FailureRecord]) -> PageSection:
-        groups: dict[Hashable, list[FailureRecord]] = {}
-        for record in sorted(records, key=lambda record: -record.since):
-            kind = kind_of(record.cell) if record.cell else id(record)
-            groups.setdefault((kind, record.since, record.last_good), []).append(record)
-        return section(
-            title,
-            tone,
-            list(groups.values()),
-            lambda group: _failure_entry(group, history, shown),
-            len(records),
-        )
-
-    standing = [record for record in history.failures if record.state == "failing"]
-    accepted = [record for record in history.failures if record.state == "accepted"]
-    ended = [record for record in history.failures if record.state == "ended"]
-    lost = losses(history, results)
+def history_sections(triage: Triage, results: Results, shown: Container[str]) -> list[PageSection]:
+    """What earlier nights left, apart from tonight's failures."""
+    entries = FailureEntries(triage.history, shown, results.selection.tables)
     return non_empty(
-        failures("Failing", "bad", [r for r in standing if r.last_seen == history.last]),
-        failures(
-            "Failed when last checked", "bad", [r for r in standing if r.last_seen < history.last]
-        ),
-        section("Not checked any more", "bad", lost, lambda r: _loss_entry(r, history, shown)),
-        failures("Accepted", "warning", accepted),
-        failures(
-            "Flaky, but not failing now", "warning", [r for r in ended if comes_and_goes(r.marks)]
-        ),
+        entries.section("Failed when last checked", "bad", triage.unchecked),
+        entries.loss_section("Not checked any more", triage.still_lost),
+        entries.section("Accepted", "warning", triage.accepted),
+        entries.section("Flaky, but not failing now", "warning", triage.intermittent),
     )
-
-
-def _failure_entry(
-    group: Sequence[FailureRecord], history: History, shown: Container[str]
-) -> PageEntry:
-    first = group[0]
-    if first.test:
-        entry = failed_test_entry(first.test)
-    else:
-        entry = disagreement_entry([record.cell for record in group if record.cell], shown)
-    own_marks = {record.marks for record in group}
-    strip = Strip.of(worst_marks(own_marks), history.dates, any(map(comes_and_goes, own_marks)))
-    entry = replace(entry, strip=strip)
-    return entry if first.state == "ended" else _dated(entry, history, first.since, first.last_good)
-
-
-def _loss_entry(record: LossRecord, history: History, shown: Container[str]) -> PageEntry:
-    strip = Strip.of(record.marks, history.dates, comes_and_goes(record.marks, marks.LOST))
-    entry = replace(loss_entry(record.loss, shown), strip=strip)
-    return _dated(entry, history, record.last_checked + 1, record.last_checked)
-
-
-def _dated(entry: PageEntry, history: History, since: int, last_good: int | None) -> PageEntry:
-    began = onset(history, since, last_good)
-    facts = [
-        ("Since", since_text(began)),
-        ("Last good", readable_time(began.last_good or "unknown")),
-    ]
-    if began.last_good:
-        facts.append(("In between", clipped(changes_text(began))))
-    detail = f"{entry.detail} · since {began.since.partition('T')[0]}"
-    return replace(entry, detail=detail, facts=[*facts, *entry.facts])
 
 
 def machine_strips(history: History) -> dict[str, Strip]:

@@ -15,14 +15,16 @@ from capmatrix.report.page.data import (
     encode_runs,
 )
 from capmatrix.report.page.overview import machines_of
-from capmatrix.report.page.wording import clipped, conflict_side, on_machine, source_of
+from capmatrix.report.page.wording import clipped
+from capmatrix.report.runs.reproduce import portable_script, rerun_script
+from capmatrix.report.runs.sentences import disagreement_sentence, on_machine, side_text
 from capmatrix.report.words import at_ptx
 from capmatrix.results.schema import Disagreement, EvidenceGroup, Execution, Results
 
 MAX_DIAGNOSTIC_CHARACTERS = 600_000
 """The limit for all notes together, because a broken tool can disagree on a million cells."""
 
-_LEFT_OUT = ("Its diagnostic is in results.json; there are too many for this page.",)
+_LEFT_OUT = "Its diagnostic is in results.json; there are too many for this page."
 
 _NoteKey = tuple[Topic, str | None, str | None, str, tuple[str, ...]]
 """The fields of a `CellNote` other than its forms. Notes with the same key are merged."""
@@ -80,18 +82,26 @@ def _skip_notes(
 
 
 def _disagreement_notes(results: Results) -> Iterator[tuple[_NoteKey, Iterable[str]]]:
-    characters_left, shown = MAX_DIAGNOSTIC_CHARACTERS, set()
+    """Once the page is full, a cell's note is only its sentence and a command that others share."""
+    characters_left, shown, tables = MAX_DIAGNOSTIC_CHARACTERS, set(), results.selection.tables
     for topic, prefix, cell in _disagreements(results):
-        form = cell.subject
-        numbers = f" ({cell.form.removeprefix(form)})" if form != cell.form else ""
-        source = source_of(cell) + on_machine(cell.machine)
-        title = clipped(f"{prefix}{source}: {cell.answer}{at_ptx(cell.ptx)}")
-        words = tuple(clipped("\n".join(cell.words)).splitlines())
-        key: _NoteKey = topic, cell.toolkit or None, cell.target, title + numbers, words
-        if key not in shown and characters_left > 0:
-            characters_left -= len(title) + sum(map(len, words))
-            shown.add(key)
-        yield (key if key in shown else (*key[:3], title, _LEFT_OUT)), [form]
+        form, place = cell.subject, (topic, cell.toolkit or None, cell.target)
+        title = clipped(f"{prefix}It {disagreement_sentence([cell], at_ptx(cell.ptx))}")
+        if characters_left > 0:
+            numbers = f" ({cell.form.removeprefix(form)})" if form != cell.form else ""
+            words = clipped("\n".join(cell.words)).splitlines()
+            key = *place, title + numbers, _paragraphs(words, portable_script(cell, tables))
+            if key not in shown:
+                characters_left -= len(title) + sum(map(len, key[-1]))
+                shown.add(key)
+        else:
+            script = rerun_script(cell, tables, is_broad=True)
+            key = *place, title, _paragraphs([_LEFT_OUT], script)
+        yield key, [form]
+
+
+def _paragraphs(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    return (*first, "", *second) if first and second else (*first, *second)
 
 
 def _disagreements(results: Results) -> Iterator[tuple[Topic, str, Disagreement]]:
@@ -105,15 +115,15 @@ def _disagreements(results: Results) -> Iterator[tuple[Topic, str, Disagreement]
         yield topic(cell), "", cell
     for issue in results.known_issues:
         for cell in issue.disagreements:
-            yield topic(cell), f"Known issue {issue.name}: ", cell
+            yield topic(cell), f"Known issue {issue.name}. ", cell
     for cell in results.flaky:
-        yield "warning", "Flaky, as a second try passed: ", cell
+        yield "warning", "Flaky, as a second try passed. ", cell
 
 
 def _other_notes(results: Results) -> Iterator[tuple[_NoteKey, Iterable[str]]]:
     for conflict in results.conflicts:
         title = f"Conflicting evidence at PTX {conflict.ptx}"
-        sides = tuple(map(conflict_side, conflict.witnesses))
+        sides = tuple(clipped(side_text(side)) for side in conflict.witnesses)
         key: _NoteKey = "warning", conflict.toolkit, conflict.target, title, sides
         yield key, map(without_numbers, conflict.forms)
     for execution in results.executions:

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from capmatrix.report.page.findings import PageSection, Tone
+from capmatrix.report.page.entries import Tone
 from capmatrix.report.page.outline import Outline
 from capmatrix.report.page.wording import clipped
 from capmatrix.report.runs.audit import audited_compilers
 from capmatrix.report.runs.text import driver_notes, load_lines
+from capmatrix.report.runs.triage import Triage
 from capmatrix.report.words import counted
 from capmatrix.results.compare.changes import Changes
 from capmatrix.results.schema import DriverInfo, MachineInfo, Results
@@ -24,9 +25,7 @@ class MachineRow:
     executions: list[str]
 
 
-def headline(
-    results: Results, changes: Changes | None, earlier: Sequence[PageSection]
-) -> tuple[Tone, str]:
+def headline(results: Results, changes: Changes | None, triage: Triage) -> tuple[Tone, str]:
     if changes and changes.regressed:
         return "bad", "Regressed"
     if results.disagreements or results.failures or results.errors or results.conflicts:
@@ -35,7 +34,7 @@ def headline(
         return "warning", "Nothing was checked"
     if not results.complete:
         return "warning", "Incomplete"
-    if any(section.tone == "bad" for section in earlier):
+    if triage.unchecked or triage.newly_lost or triage.still_lost:
         return "warning", "Passed, with lost coverage"
     return "good", "Passed"
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from capmatrix.compilers.registry import compilers
 from capmatrix.model.errors import either
 from capmatrix.model.version import PtxVersion
+from capmatrix.report.runs.sentences import witnesses
 from capmatrix.report.words import and_more
 from capmatrix.results.order import by_number
 from capmatrix.results.schema import AUDIT_DECLARED_STAGE, Cause, Disagreement, Results
@@ -33,6 +34,10 @@ class AuditTopic(NamedTuple):
         return _CAUSES[self.cause].format(self.compiler)
 
 
+def topic_order(topic: AuditTopic) -> tuple[str, int]:
+    return topic.compiler, list(_CAUSES).index(topic.cause)
+
+
 def grouped(found: Sequence[Disagreement]) -> dict[AuditTopic, list[list[Disagreement]]]:
     """Group the findings by topic, and within a topic by instruction or op, and by requirement."""
     topics: dict[AuditTopic, dict[tuple[str, str, str], list[Disagreement]]] = {}
@@ -40,16 +45,18 @@ def grouped(found: Sequence[Disagreement]) -> dict[AuditTopic, list[list[Disagre
         if cell.audit:
             groups = topics.setdefault(AuditTopic(cell.audit.compiler, cell.audit.cause), {})
             groups.setdefault((cell.audit.subject, cell.claim, cell.stage), []).append(cell)
-    order = sorted(topics, key=lambda topic: (topic.compiler, list(_CAUSES).index(topic.cause)))
+    order = sorted(topics, key=topic_order)
     return {topic: [topics[topic][key] for key in sorted(topics[topic])] for topic in order}
 
 
-def audit_text(found: Sequence[Disagreement], folder: Path | None) -> str:
+def audit_text(
+    found: Sequence[Disagreement], folder: Path | None, with_machines: bool = False
+) -> str:
     """Describe the findings. Commands to reproduce them are shown only if there is a `folder`."""
     blocks = []
     for topic, groups in grouped(found).items():
         blocks.append(f"{topic.cause}: {topic} ({len(groups)})")
-        blocks += ("\n".join(_group_lines(group, folder)) for group in groups)
+        blocks += ("\n".join(_group_lines(group, folder, with_machines)) for group in groups)
     return "\n\n".join(blocks)
 
 
@@ -72,7 +79,9 @@ def entry_notice(group: Sequence[Disagreement]) -> str | None:
     )
 
 
-def _group_lines(group: Sequence[Disagreement], folder: Path | None) -> Iterator[str]:
+def _group_lines(
+    group: Sequence[Disagreement], folder: Path | None, with_machines: bool
+) -> Iterator[str]:
     first = next((cell for cell in group if cell.reproducer), group[0])
     assert first.audit
     intrinsics = {cell.audit.intrinsic for cell in group if cell.audit}
@@ -88,6 +97,8 @@ def _group_lines(group: Sequence[Disagreement], folder: Path | None) -> Iterator
     for text in first.words:
         fits = len(text) <= _MAX_LINE_LENGTH
         yield f"    {text}" if fits else f"    {text[: _MAX_LINE_LENGTH - 4]} ..."
+    if with_machines:
+        yield f"    seen with: {witnesses(group)}"
     if notice := entry_notice(group):
         yield f"    note: {notice}"
     if folder and (reproducer := first.reproducer):

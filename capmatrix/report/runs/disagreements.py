@@ -29,10 +29,16 @@ def kind_of(cell: Disagreement) -> Hashable:
 
 
 def by_kind(found: Iterable[Disagreement]) -> list[list[Disagreement]]:
+    """The most urgent come first."""
     kinds: dict[Hashable, list[Disagreement]] = {}
     for cell in found:
         kinds.setdefault(kind_of(cell), []).append(cell)
-    return list(kinds.values())
+    return sorted(kinds.values(), key=urgency, reverse=True)
+
+
+def urgency(cells: Sequence[Disagreement]) -> tuple[bool, int]:
+    """A real GPU's answer comes before a tool's, and then the kind with the most cells."""
+    return any(cell.gpu and cell.gpu.source == "hardware" for cell in cells[:1]), len(cells)
 
 
 def example_of(cells: Sequence[Disagreement]) -> Disagreement:
@@ -56,7 +62,24 @@ def conflicts_on(cells: Sequence[Disagreement], conflicts: Sequence[Conflict]) -
     ]
 
 
-def kind_lines(
+def kinds_text(
+    found: Iterable[Disagreement],
+    limit: int | None,
+    folder: Path | None,
+    conflicts: Sequence[Conflict] = (),
+) -> str:
+    """A paragraph for each of the first `limit` kinds. Findings about compilers are left out."""
+    kinds = by_kind(cell for cell in found if not cell.audit)
+    blocks = [
+        "\n".join(_kind_lines(cells, folder, index == 0, conflicts))
+        for index, cells in enumerate(kinds[:limit])
+    ]
+    if rest := len(kinds) - len(blocks):
+        blocks.append(f"... and {counted(rest, 'more kind')}; results.json lists every cell")
+    return "\n\n".join(blocks)
+
+
+def _kind_lines(
     cells: Sequence[Disagreement],
     folder: Path | None,
     with_source: bool,
@@ -71,7 +94,7 @@ def kind_lines(
     elif first.reproducer and with_source:
         lines += portable_script(first, ())
     if similar := [cell for cell in cells if cell is not first]:
-        lines.append(f"  {likewise(first, similar)}:")
+        lines.append(f"  {_likewise(first, similar)}:")
         lines += (f"    {cell_name(cell)}" for cell in similar[:_SIMILAR_CELLS_SHOWN])
         if len(similar) > _SIMILAR_CELLS_SHOWN:
             lines.append("    ...")
@@ -86,7 +109,7 @@ def answer_lines(cell: Disagreement) -> list[str]:
     ]
 
 
-def likewise(first: Disagreement, similar: Sequence[Disagreement]) -> str:
+def _likewise(first: Disagreement, similar: Sequence[Disagreement]) -> str:
     forms = counted(len({cell.form for cell in similar}), "form")
     text = f"likewise {counted(len(similar), 'cell')} of {forms}"
     text += f", on {targets_text(cell.target for cell in similar)}"

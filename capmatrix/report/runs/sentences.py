@@ -79,7 +79,7 @@ def expected(cell: Disagreement) -> str:
     if cell.audit:
         return _OF_COMPILER[cell.audit.cause][0]
     if cell.expectation == "SASS":
-        return f"be {cell.claim}"
+        return f"have the table's SASS ({cell.claim})"
     if cell.expectation == "right values":
         return "give the right values"
     is_supported = cell.expectation == "supported"
@@ -137,14 +137,11 @@ def fix_sentence(cells: Sequence[Disagreement]) -> str:
 
 def dissent(cells: Sequence[Disagreement], conflicts: Sequence[Conflict]) -> str:
     """What other machines answered on the failing cells, such as ", while lab accepted it"."""
-    own = {(cell.machine, cell.answer) for cell in cells}
-    failing = {cell.machine for cell in cells if not cell.gpu}
-    others = [
-        side
-        for conflict in conflicts
-        for side in conflict.witnesses
-        if (side.machine, side.answer) not in own and side.machine not in failing
-    ]
+    sides = [side for conflict in conflicts for side in conflict.witnesses]
+    machines, answers = {cell.machine for cell in cells}, {cell.answer for cell in cells}
+    others = [side for side in sides if side.machine not in machines]
+    # One machine can have two GPUs, or give results twice.
+    others = others or [side for side in sides if side.answer not in answers]
     return f", while {_some(map(side_text, others))}" if others else ""
 
 

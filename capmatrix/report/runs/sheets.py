@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from capmatrix.compilers.registry import compilers
+from capmatrix.report.runs.triage import errors_of_no_test
 from capmatrix.results.compare.changes import Changes, Failures
 from capmatrix.results.schema import FILE_STAGE, Disagreement, Matrix, MatrixCell, Results, Test
 
@@ -56,7 +57,7 @@ def failures_csv(results: Results, changes: Changes | None = None) -> str:
     for state, test in _failed_tests(results, changes):
         place = test.toolkit or "", test.id, test.target, "", test.machine, ""
         rows.append([state, *place, "", "", test.outcome, test.reason or "", *no_versions])
-    for text in _errors_of_no_test(results):
+    for text in errors_of_no_test(results):
         rows.append(["error", *[""] * (len(columns) + 1), text, *no_versions])
     return _csv([*columns, "claim", "answer", "words", *map(_escape_formula, others)], rows)
 
@@ -90,12 +91,6 @@ def _failed_tests(results: Results, changes: Changes | None) -> Iterator[tuple[s
 
 def _unchecked(changes: Changes | None) -> list[Failures]:
     return [standing.unchecked for standing in changes.standing] if changes else []
-
-
-def _errors_of_no_test(results: Results) -> list[str]:
-    """A crashed test has its error as its reason. Merging puts a machine's name in front."""
-    reasons = tuple({test.reason for test in results.tests if test.has_crashed and test.reason})
-    return [text for text in results.errors if not text.endswith(reasons)]
 
 
 def _failure_row(cell: Disagreement, compiler: str) -> list[str]:

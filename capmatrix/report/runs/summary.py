@@ -3,36 +3,26 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from capmatrix.report.render import cell_text, legend, markdown_text
-from capmatrix.report.runs.changes import (
-    TextSection,
-    change_sections,
-    finding_sections,
-    outcome_line,
-)
-from capmatrix.report.runs.standing import standing_sections
+from capmatrix.report.runs.outcome import outcome_line
+from capmatrix.report.runs.sections import TextSection, night_sections
 from capmatrix.report.runs.text import totals_line
 from capmatrix.report.runs.toolkits import newest_matrix
-from capmatrix.results.compare.changes import Changes, Standing
+from capmatrix.report.runs.triage import Triage
+from capmatrix.results.compare.changes import Changes
 from capmatrix.results.schema import MachineInfo, Matrix, Results
 
 # These limits keep the summary under 1 MiB, because GitHub drops a larger one.
 _MAX_ROWS = 40
-_MAX_CHARACTERS = 300
+_MAX_CHARACTERS = 400
 _MAX_MATRIX_BYTES = 400_000
 
 
-def summary_markdown(
-    results: Results, changes: Changes | None, standing: Sequence[Standing]
-) -> str:
+def summary_markdown(results: Results, changes: Changes | None, triage: Triage) -> str:
     blocks = [
         f"## capmatrix: {outcome_line(results, changes)}",
         _clipped_markdown(totals_line(results)),
     ]
-    sections = [
-        *(change_sections(changes) if changes else ()),
-        *standing_sections(standing, changes),
-        *finding_sections(results),
-    ]
+    sections = night_sections(triage, changes)
     blocks += (_section(section) for section in [*sections, _machines(results)] if section.rows)
     if matrix := newest_matrix(results):
         blocks += _matrix(matrix)
@@ -42,7 +32,9 @@ def summary_markdown(
 def _section(section: TextSection) -> str:
     text = f"### {section.title}\n\n{_table(section.columns, section.rows[:_MAX_ROWS])}"
     if len(section.rows) > _MAX_ROWS:
-        text += f"\n\n… and {len(section.rows) - _MAX_ROWS:,} more, which are in report.html."
+        text += (
+            f"\n\n… and {len(section.rows) - _MAX_ROWS:,} more. The report's files have them all."
+        )
     return text
 
 

@@ -5,35 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from capmatrix.report.runs.audit import audit_text, audited_compilers
-from capmatrix.report.runs.disagreements import by_kind, kind_lines
+from capmatrix.report.runs.disagreements import kinds_text
 from capmatrix.report.runs.sentences import cell_name, happened, witness
 from capmatrix.report.runs.skips import listed_skips, skip_line
 from capmatrix.report.runs.toolkits import toolkit_table
 from capmatrix.report.words import counted
 from capmatrix.results.driver_facts import CheckedLoad, SavedRecording
-from capmatrix.results.schema import Conflict, Disagreement, Execution, KnownIssue, Results
+from capmatrix.results.schema import Disagreement, Execution, KnownIssue, Results
 
 _FAILURES_SHOWN = 10
 
 
 def disagreements_text(
-    found: Sequence[Disagreement],
-    limit: int | None,
-    folder: Path | None,
-    conflicts: Sequence[Conflict] = (),
+    found: Sequence[Disagreement], limit: int | None, folder: Path | None
 ) -> str:
-    """Describe one disagreement of each kind in full, and list the cells that are like it.
-
-    `folder` holds the reproducers. If there is none, the first reproducer's source is printed.
-    """
-    kinds = by_kind(cell for cell in found if not cell.audit)
-    blocks = [
-        "\n".join(kind_lines(cells, folder, index == 0, conflicts))
-        for index, cells in enumerate(kinds[:limit])
-    ]
-    if rest := len(kinds) - len(blocks):
-        blocks.append(f"... and {counted(rest, 'more kind')}; results.json lists every cell")
-    return "\n\n".join(filter(None, [audit_text(found, folder), *blocks]))
+    """`folder` holds the reproducers. Without one, the first reproducer's source is printed."""
+    return "\n\n".join(filter(None, [audit_text(found, folder), kinds_text(found, limit, folder)]))
 
 
 def summary_text(results: Results, limit: int | None = _FAILURES_SHOWN) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
+from itertools import chain
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -10,7 +11,6 @@ from capmatrix.results.schema import Matrix, Results
 
 
 class ToolkitCounts(NamedTuple):
-    cells: int
     disagreements: int
     forms_skipped: int
     targets_skipped: int
@@ -28,12 +28,6 @@ def toolkit_counts(results: Results) -> dict[str, ToolkitCounts]:
     """By version, the oldest first. It is empty for one toolkit, whose counts are the run's."""
     if len(results.matrices) < 2:
         return {}
-    cells: Counter[str] = Counter()
-    for group in results.evidence:
-        cells_per_form = sum(
-            len(versions) for row in group.cells.values() for versions in row.values()
-        )
-        cells[group.toolkit] += cells_per_form * len(group.forms)
     disagreements = Counter(cell.toolkit for cell in results.disagreements)
     counts = {}
     for version in sorted((matrix.toolkit or "0" for matrix in results.matrices), key=Version):
@@ -42,17 +36,19 @@ def toolkit_counts(results: Results) -> dict[str, ToolkitCounts]:
         ]
         forms = set[str]().union(*(skip.forms for skip in skips))
         targets = set[str]().union(*(skip.targets for skip in skips))
-        counts[version] = ToolkitCounts(
-            cells[version], disagreements[version], len(forms), len(targets)
-        )
+        counts[version] = ToolkitCounts(disagreements[version], len(forms), len(targets))
     return counts
 
 
 def toolkit_table(results: Results) -> list[str]:
+    if not (counts := toolkit_counts(results)):
+        return []
+    cells: Counter[str] = Counter()
+    for group in results.evidence:
+        versions = chain.from_iterable(map(dict.values, group.cells.values()))
+        cells[group.toolkit] += sum(map(len, versions)) * len(group.forms)
     row = "{:<9}{:>11}{:>15}{:>15}{:>17}".format
-    rows = [
-        row(version, *(f"{count:,}" for count in counts))
-        for version, counts in toolkit_counts(results).items()
+    return [
+        row("ptxas", "cells", "disagreements", "forms skipped", "targets skipped"),
+        *(row(name, *(f"{n:,}" for n in (cells[name], *own))) for name, own in counts.items()),
     ]
-    heading = row("ptxas", "cells", "disagreements", "forms skipped", "targets skipped")
-    return [heading, *rows] if rows else []

@@ -6,6 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from capmatrix.results.compare.absences import Absence, absence_behind
 from capmatrix.results.compare.changes import Check, Loss
 from capmatrix.results.compare.environment import gpu_names
 from capmatrix.results.compare.history import History, ScopeKind, Track
@@ -29,6 +30,7 @@ class LossRecord:
     loss: Loss
     last_checked: int
     marks: str
+    absence: Absence | None
 
 
 def losses(history: History, results: Results) -> list[LossRecord]:
@@ -47,8 +49,9 @@ def losses(history: History, results: Results) -> list[LossRecord]:
         for track in tracks:
             (tests if track.scope.has_tests else forms).update(index.names_in(bits_of(track.names)))
         loss = Loss(check, by, target, sorted(forms), sorted(tests), "")
+        absence = absence_behind(tracks[0], history)
         records += (
-            LossRecord(part, last_checked, tracks[0].marks)
+            LossRecord(part, last_checked, tracks[0].marks, absence)
             for part in _with_reasons(loss, tracks[0], results)
         )
     return records

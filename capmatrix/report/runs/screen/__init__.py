@@ -41,10 +41,10 @@ def screen(results: Results, table: Table, folder: Path | None) -> list[Line]:
         disagreement_part(results.disagreements, folder),
         note_part(results),
         toolkit_part(results),
-        skip_part(results),
         _matrix_part(results, table),
+        skip_part(results),
     ]
-    failures, disagreements, notes, toolkits, skips, matrix = parts
+    failures, disagreements, notes, toolkits, matrix, skips = parts
     paragraphs = [[failures], [disagreements], [matrix], [notes, toolkits, skips]]
     gaps = 1 + sum(any(part.lines(HEIGHT) for part in paragraph) for paragraph in paragraphs)
     drawn = dict(zip(parts, shared(parts, HEIGHT - len(top) - len(bottom) - gaps), strict=True))

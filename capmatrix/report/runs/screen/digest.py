@@ -61,7 +61,7 @@ class RowGroup:
 
 def columns_of(matrix: Matrix, targets: Mapping[str, Target]) -> list[Column]:
     """By generation, the oldest first. Without its plain target, an architecture is not folded."""
-    columns = []
+    columns: list[Column] = []
     for _, alike in groupby(sorted(matrix.targets, key=number_of), number_of):
         names = tuple(alike)
         generation = targets[names[0]].generation if names[0] in targets else None

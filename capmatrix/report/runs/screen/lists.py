@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from capmatrix.report.runs.disagreements import answer_lines, by_kind, example_of, likewise
+from capmatrix.report.runs.disagreements import answer_lines, by_kind, example_of
 from capmatrix.report.runs.reproduce import local_command
 from capmatrix.report.runs.screen.layout import (
     Item,
@@ -16,7 +16,7 @@ from capmatrix.report.runs.screen.layout import (
     listing,
     plain,
 )
-from capmatrix.report.runs.sentences import cell_name, disagreement_sentence
+from capmatrix.report.runs.sentences import cell_name, disagreement_sentence, targets_text
 from capmatrix.report.runs.skips import listed_skips, skip_line, skips_summed_up
 from capmatrix.report.runs.text import flaky_line, gpu_lines, known_issue_line, note_lines
 from capmatrix.report.runs.toolkits import toolkit_counts, toolkit_table
@@ -25,6 +25,8 @@ from capmatrix.results.schema import Disagreement, Results, Skip
 
 _MOST_LINES_OF_TEXT = 3
 """How many lines of the screen one line of a message may take."""
+_MOST_LINES_OF_SKIPS = 8
+_MOST_TOOLKITS_IN_TABLE = 4
 
 
 def failure_part(results: Results) -> Part:
@@ -76,14 +78,15 @@ def disagreement_part(found: Sequence[Disagreement], folder: Path | None) -> Par
         items.extend(_disagreement(cells, folder) for cells in kinds[len(items) : room])
         return listing(items, len(kinds), rest, room)
 
-    return Part(lines, least=9, weight=6)
+    return Part(lines, least=9, weight=10)
 
 
 def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> Item:
     first = example_of(cells)
-    heading = [*folded(cell_name(first), 2), *folded(f"  {disagreement_sentence([first])}", 2)]
-    if similar := [cell for cell in cells if cell is not first]:
-        heading += folded(f"  {likewise(first, similar)}", 2)
+    name = cell_name(first)
+    if similar := [cell.target for cell in cells if cell is not first]:
+        name += f", and {counted(len(similar), 'more cell')} on {targets_text(similar)}"
+    heading = [*folded(name, 2), *folded(f"  {disagreement_sentence(cells)}", 2)]
     details = [line for text in answer_lines(first) for line in folded(text, _MOST_LINES_OF_TEXT)]
     command = []
     if first.reproducer and folder:
@@ -92,22 +95,25 @@ def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> Item:
 
 
 def toolkit_part(results: Results) -> Part:
-    """A table where it is short, and otherwise the toolkits that disagree and what was skipped."""
-    table, counts = toolkit_table(results), toolkit_counts(results)
+    """A table of a few toolkits. Of many, those that disagree and the most that any skipped."""
+    counts = toolkit_counts(results)
+    table = toolkit_table(results) if len(counts) <= _MOST_TOOLKITS_IN_TABLE else None
 
     def lines(room: int) -> list[Line]:
-        if len(table) <= min(room, 6):
+        if table is not None and len(table) <= room:
             return plain(table)
+        forms = counted(max(it.forms_skipped for it in counts.values()), "form")
+        targets = counted(max(it.targets_skipped for it in counts.values()), "target")
+        skipped = (
+            f"each of the {len(counts)} toolkits skipped assembly of up to {forms} and {targets}"
+        )
         wrong = [f"{it.disagreements:,} with {v}" for v, it in counts.items() if it.disagreements]
-        forms = max(it.forms_skipped for it in counts.values())
-        targets = max(it.targets_skipped for it in counts.values())
-        skipped = f"up to {counted(forms, 'form')} and {counted(targets, 'target')}"
-        texts = [f"each of the {len(counts)} toolkits skipped assembly of {skipped}"]
-        if wrong:
-            texts.insert(
-                0, f"disagreements, of {counted(len(wrong), 'toolkit')}: {', '.join(wrong)}"
-            )
-        return plain(line for text in texts for line in folded(text, max(room - 1, 1))[:2])
+        if not wrong:
+            return plain([skipped])
+        disagreed = (
+            f"disagreements, with {len(wrong)} of {len(counts)} toolkits: {', '.join(wrong)}"
+        )
+        return plain([*folded(disagreed, 2 if room > 2 else 1), skipped])
 
     return Part(lines, least=2, weight=2)
 
@@ -127,6 +133,8 @@ def skip_part(results: Results) -> Part:
 
     def lines(room: int) -> list[Line]:
         items = (Item(folded(text, _MOST_LINES_OF_TEXT)) for text in skips)
-        return listing(items, len(skips), rest, room)
+        # Without a matrix the run was of test files, and each skip is a line of the user's own.
+        most = min(room, _MOST_LINES_OF_SKIPS) if results.matrices else room
+        return listing(items, len(skips), rest, most)
 
     return Part(lines, least=4, weight=1)

@@ -13,6 +13,7 @@ from capmatrix.results.schema import Matrix
 
 _MOST_GROUPS = 14
 _MOST_LINES_OF_GROUP = 4
+_ROOM_FOR_GENERATIONS = 12
 
 
 class ScreenMatrix:
@@ -43,7 +44,10 @@ class ScreenMatrix:
         grid = Grid(merged(self._columns, groups, self._known), groups)
         is_telling = any(group.is_telling for group in groups)
         title = f"{self._title}: what tells the targets apart" if is_telling else self._title
-        top = plain([title, *grid.headings()], "bold")
+        headings = grid.headings()
+        top = plain(
+            [title, *(headings if room >= _ROOM_FOR_GENERATIONS else headings[-1:])], "bold"
+        )
         bottom = folded(grid.legend())
         if rest := _left_out(self._groups[count:], grid.dropped):
             bottom += folded(rest, 2)
