@@ -17,8 +17,8 @@ from capmatrix.report.page.observations import observations
 from capmatrix.report.page.outline import Outline, results_outline, table_outline
 from capmatrix.report.page.overview import figures, headline, machine_rows, notices
 from capmatrix.report.page.strips import MEANINGS
+from capmatrix.report.runs.triage import triage_of
 from capmatrix.results.compare.changes import Changes
-from capmatrix.results.compare.history import unpack_history
 from capmatrix.results.schema import Results
 from capmatrix.table.table import Table
 
@@ -31,17 +31,18 @@ def results_page(results: Results, table: Table, changes: Changes | None = None)
     shown = columns(_targets(results, outline), table.targets)
     views = results_views(table, results.environment.toolkits)
     seen = observations(results, outline.indices, [column.target for column in shown])
-    history = unpack_history(results.history)
-    earlier = history_sections(history, results, outline.indices)
+    triage = triage_of(results, changes)
+    history = triage.history
+    earlier = history_sections(triage, results, outline.indices)
     return document(
         _data(table, outline, shown, views, seen, page_history(history, outline.indices)),
         results=results,
-        headline=headline(results, changes, earlier),
+        headline=headline(results, changes, triage),
         notices=list(notices(results, table, outline)),
         figures=figures(results),
-        failures=failure_sections(results, outline.indices),
+        failures=failure_sections(triage, results, outline.indices),
         changes=changes,
-        changed=change_sections(changes, outline.indices) if changes else [],
+        changed=change_sections(triage, outline.indices),
         others=other_sections(results, outline.indices),
         nights=len(history.dates),
         earlier=earlier,
