@@ -80,7 +80,7 @@ def test_each_failure_is_one_line_with_what_was_expected_what_happened_and_where
 def test_a_failure_names_only_what_changed_on_its_own_machine(read, page):
     entry = read(page).page.locator("#failures .findings > li", has_text="gave wrong values")
     assert "lab-1: driver from 580.65" in entry.text_content()
-    assert "lab-2" not in entry.text_content()
+    assert [words for words in ("lab-2", "12.9") if words in entry.text_content()] == []
 
 
 @pytest.mark.parametrize(

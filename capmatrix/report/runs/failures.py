@@ -55,12 +55,18 @@ class Failure:
         return sentence + dissent(self.cells, self.conflicts)
 
     def onset(self, history: History) -> Onset | None:
-        """When it went bad. What changed on other machines cannot be the cause, and is left out."""
+        """When it went bad, with only those changes that can be the cause."""
         if not self.records or self.records[0].state == "ended":
             return None
         began = onset(history, self.records[0].since, self.records[0].last_good)
         own = {name for it in self.records for name in (it.machine, it.found.machine)}
-        changes = [it for it in began.environment if it.machine in {"", *own} or own == {""}]
+        tools = history.setups[history.last].tools
+        changes = [
+            change
+            for change in began.environment
+            if change.machine in {"", *own} or own == {""}
+            if change.after or change.what not in tools
+        ]
         return replace(began, environment=changes)
 
 
