@@ -31,9 +31,10 @@ NEW = [
     "on sm_90 at PTX 9.5, ptxas 13.5.37: mine/scan.ptx:6: CHECK: not found",
 ]
 LOST = [
-    "A100 on lab-2 no longer checks 2 forms on sm_80 (execution): the GPU is gone; found no driver",
-    "cpu-12 (ptxas 12.9.86) no longer checks 10 forms on sm_80, sm_90, sm_100a, sm_120a "
-    "(assembly and disassembly): there are no results from cpu-12",
+    "A100 on lab-2 no longer checks the execution of 2 forms on sm_80: "
+    "the GPU is gone; found no driver",
+    "cpu-12 (ptxas 12.9.86) no longer checks the assembly and disassembly of 10 forms "
+    "on sm_80, sm_90, sm_100a, sm_120a: there are no results from cpu-12",
 ]
 STANDING = (
     "match.any.sync.b32 should be accepted on sm_90 at PTX 9.5, "
@@ -127,8 +128,8 @@ def test_a_toolkit_that_its_machine_dropped_is_one_line_and_then_stands():
 
     both, one = ("12.9.86", "13.5.37"), ("13.5.37",)
     line = (
-        "ptxas 12.9.86 no longer checks 10 forms on sm_80, sm_90, sm_100a, sm_120a "
-        "(assembly and disassembly): there are no results with it"
+        "ptxas 12.9.86 no longer checks the assembly and disassembly of 10 forms "
+        "on sm_80, sm_90, sm_100a, sm_120a: there are no results with it"
     )
     lines, triage = lost_lines(night(*both), night(*one))
     assert (lines, triage.environment) == ([[line], []], [])

@@ -41,17 +41,17 @@ class LostCoverage:
     @property
     def sentence(self) -> str:
         losses = [record.loss for record in self.records]
-        checks = either(dict.fromkeys(loss.check for loss in losses), "and")
-        amounts = {
-            "form": len(set[str]().union(*(loss.forms for loss in losses))),
-            "test": len(set[str]().union(*(loss.tests for loss in losses))),
-        }
-        what = " and ".join(counted(count, noun) for noun, count in amounts.items() if count)
+        parts = []
+        if forms := set[str]().union(*(loss.forms for loss in losses)):
+            checks = either(dict.fromkeys(loss.check for loss in losses if loss.forms), "and")
+            parts.append(f"the {checks} of {counted(len(forms), 'form')}")
+        if tests := set[str]().union(*(loss.tests for loss in losses)):
+            parts.append(counted(len(tests), "test"))
         targets = targets_text(loss.target for loss in losses if loss.target)
         where = f" on {targets}" if targets else ""
         absence = self.records[0].absence
         reason = absence.reason if absence else losses[0].reason
-        return f"no longer checks {what}{where} ({checks}): {reason}"
+        return f"no longer checks {' and '.join(parts)}{where}: {reason}"
 
     def onset(self, history: History) -> Onset:
         return onset(history, self.last_checked + 1, self.last_checked)
