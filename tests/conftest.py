@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,9 @@ from mlir_tools import mlir_opt_path
 from capmatrix.cli.main import main
 from capmatrix.host.tools.discovery import candidates
 from capmatrix.table.load import DATA, builtin_table, load_table, read_table
+
+# The only lines of a run's screen that may be too wide. A path is never broken.
+ONE_PATH = re.compile(r"(results|report): .*|(  reproduce:|   ) (\S+|'.*')( \\)?")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)
@@ -187,8 +191,7 @@ def run(tmp_path, tmp_path_factory, warm):
         assert "Traceback" not in text, text
         if command == "run" and "--verbose" not in arguments and "\ntests: " in text:
             lines = text[max(text.find("\n\n"), 0) :].splitlines()
-            # A path is never broken, however long it is.
-            wide = [line for line in lines if len(line) > 100 and len(line.split()) > 3]
+            wide = [line for line in lines if len(line) > 100 and not ONE_PATH.fullmatch(line)]
             assert (len(lines) <= 40, wide) == (True, []), text
         return Run(status, text, tmp_path)
 

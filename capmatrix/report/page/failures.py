@@ -19,7 +19,7 @@ from capmatrix.report.page.strips import Strip, worst_marks
 from capmatrix.report.page.wording import clipped
 from capmatrix.report.runs.audit import entry_notice
 from capmatrix.report.runs.disagreements import example_of
-from capmatrix.report.runs.failures import Failure
+from capmatrix.report.runs.failures import FailureGroup
 from capmatrix.report.runs.lost import LostCoverage
 from capmatrix.report.runs.onsets import changes_text, since_text
 from capmatrix.report.runs.reproduce import portable_script
@@ -41,13 +41,13 @@ class FailureEntries:
     tables: Sequence[str] = ()
     """The run's `--table` files."""
 
-    def section(self, title: str, tone: Tone, failures: Sequence[Failure]) -> PageSection:
+    def section(self, title: str, tone: Tone, failures: Sequence[FailureGroup]) -> PageSection:
         return section(title, tone, failures, self._failure, sum(it.count for it in failures))
 
     def loss_section(self, title: str, lost: Sequence[LostCoverage]) -> PageSection:
         return section(title, "bad", lost, self._loss)
 
-    def _failure(self, failure: Failure) -> PageEntry:
+    def _failure(self, failure: FailureGroup) -> PageEntry:
         entry = self._cells(failure) if failure.cells else _tests(failure)
         if not failure.records:
             return entry
@@ -56,7 +56,7 @@ class FailureEntries:
         entry = replace(entry, strip=Strip.of(worst_marks(own_marks), self.history.dates, is_flaky))
         return _dated(entry, failure.onset(self.history))
 
-    def _cells(self, failure: Failure) -> PageEntry:
+    def _cells(self, failure: FailureGroup) -> PageEntry:
         """Describe one of the cells in full, and link to those that are like it."""
         cells, first = failure.cells, example_of(failure.cells)
         others = [cell for cell in cells if cell is not first]
@@ -112,7 +112,7 @@ def _dated(entry: PageEntry, began: Onset | None) -> PageEntry:
     return replace(entry, detail=entry.detail + age, facts=[*entry.facts, *facts_of(facts)])
 
 
-def _tests(failure: Failure) -> PageEntry:
+def _tests(failure: FailureGroup) -> PageEntry:
     tests = failure.tests
     facts = [
         ("Tests", short_list(test.id for test in tests) if tests[1:] else ""),

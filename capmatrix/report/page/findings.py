@@ -19,7 +19,7 @@ from capmatrix.report.page.entries import (
 from capmatrix.report.page.failures import FailureEntries
 from capmatrix.report.page.wording import clipped
 from capmatrix.report.runs.audit import AuditTopic, topic_order
-from capmatrix.report.runs.failures import Failure
+from capmatrix.report.runs.failures import FailureGroup
 from capmatrix.report.runs.sentences import conflict_sentence, first_and_count
 from capmatrix.report.runs.triage import Triage
 from capmatrix.report.words import counted
@@ -47,8 +47,8 @@ def failure_sections(triage: Triage, results: Results, shown: Container[str]) ->
     )
 
 
-def _by_topic(failures: Sequence[Failure]) -> dict[str, list[Failure]]:
-    audits: dict[AuditTopic, list[Failure]] = {}
+def _by_topic(failures: Sequence[FailureGroup]) -> dict[str, list[FailureGroup]]:
+    audits: dict[AuditTopic, list[FailureGroup]] = {}
     for failure in failures:
         if failure.cells and (finding := failure.cells[0].audit):
             audits.setdefault(AuditTopic(finding.compiler, finding.cause), []).append(failure)

@@ -22,7 +22,7 @@ from capmatrix.results.schema import Conflict, Disagreement, Test
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailureGroup:
     """It has either cells or tests."""
 
     cells: Sequence[Disagreement]
@@ -75,7 +75,7 @@ Sighting = tuple[Disagreement | Test, FailureRecord | None]
 
 def grouped_failures(
     sightings: Iterable[Sighting], conflicts: Sequence[Conflict] = (), is_fixed: bool = False
-) -> list[Failure]:
+) -> list[FailureGroup]:
     """The most recent come first, and among those the most urgent."""
     groups: dict[Hashable, list[Sighting]] = {}
     for found, record in sightings:
@@ -88,10 +88,12 @@ def grouped_failures(
         cells = [found for found, _ in group if isinstance(found, Disagreement)]
         tests = [found for found, _ in group if isinstance(found, Test)]
         records = [record for _, record in group if record]
-        failures.append(Failure(cells, tests, records, conflicts_on(cells, conflicts), is_fixed))
+        failures.append(
+            FailureGroup(cells, tests, records, conflicts_on(cells, conflicts), is_fixed)
+        )
     return sorted(failures, key=_rank, reverse=True)
 
 
-def _rank(failure: Failure) -> tuple[int, bool, int]:
+def _rank(failure: FailureGroup) -> tuple[int, bool, int]:
     is_of_hardware, _ = urgency(failure.cells)
     return failure.records[0].since if failure.records else 0, is_of_hardware, failure.count

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from capmatrix.report.runs.disagreements import example_of
-from capmatrix.report.runs.failures import Failure
+from capmatrix.report.runs.failures import FailureGroup
 from capmatrix.report.runs.lost import LostCoverage
 from capmatrix.report.runs.onsets import changes_text, since_text
 from capmatrix.report.runs.sentences import conflict_sentence, first_and_count
@@ -57,7 +57,7 @@ def conflict_section(triage: Triage) -> TextSection:
     return TextSection("Conflicting evidence", _WHAT, rows)
 
 
-def _failures(title: str, failures: Sequence[Failure], history: History) -> TextSection:
+def _failures(title: str, failures: Sequence[FailureGroup], history: History) -> TextSection:
     rows = [
         [it.subject, it.sentence, "".join(example_of(it.cells).words[:1]) if it.cells else ""]
         for it in failures

@@ -16,7 +16,7 @@ from capmatrix.results.schema import (
     Test,
 )
 
-_TARGETS_NAMED = 4
+_TARGETS_NAMED = 6
 _WITNESSES_NAMED = 2
 
 _OF_COMPILER: dict[Cause, tuple[str, str]] = {
@@ -67,7 +67,7 @@ def targets_text(targets: Iterable[str]) -> str:
     names = by_number(set(targets))
     if len(names) <= _TARGETS_NAMED:
         return ", ".join(names)
-    return f"{len(names)} targets ({', '.join(names[: _TARGETS_NAMED - 1])}, …)"
+    return f"{len(names)} targets ({', '.join(names[: _TARGETS_NAMED // 2])}, …)"
 
 
 def on_machine(*names: str) -> str:

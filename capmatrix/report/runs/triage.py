@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from capmatrix.report.runs.failures import Failure, Sighting, grouped_failures
+from capmatrix.report.runs.failures import FailureGroup, Sighting, grouped_failures
 from capmatrix.report.runs.lost import LostCoverage, by_cause
 from capmatrix.results.compare.absences import is_absence
 from capmatrix.results.compare.changes import Changes, EnvironmentChange, Loss
@@ -24,17 +24,17 @@ class Triage:
     errors: list[str]
     messages: list[str]
     """This and `errors` have only the texts of `Results` that no listed test accounts for."""
-    new: list[Failure]
+    new: list[FailureGroup]
     """Without a history, these are all the failures."""
-    standing: list[Failure]
-    unchecked: list[Failure]
+    standing: list[FailureGroup]
+    unchecked: list[FailureGroup]
     """They failed when they were last checked, which was before tonight."""
-    accepted: list[Failure]
-    flaky: list[Failure]
+    accepted: list[FailureGroup]
+    flaky: list[FailureGroup]
     """They passed at the second try tonight."""
-    intermittent: list[Failure]
+    intermittent: list[FailureGroup]
     """They come and go, and did not fail tonight."""
-    fixed: list[Failure]
+    fixed: list[FailureGroup]
     conflicts: list[Conflict]
     """Only those that no failure has."""
     newly_lost: list[LostCoverage]
@@ -145,7 +145,9 @@ def _failures_of_no_test(texts: Sequence[str], broken: Sequence[Test]) -> list[s
     return [text for text in texts if ids.isdisjoint(text.split(": ", 2)[:2])]
 
 
-def _other_conflicts(conflicts: Sequence[Conflict], failures: Sequence[Failure]) -> list[Conflict]:
+def _other_conflicts(
+    conflicts: Sequence[Conflict], failures: Sequence[FailureGroup]
+) -> list[Conflict]:
     """What is left are conflicts over cells that known issues excuse."""
     listed = {
         (cell.toolkit, cell.target, cell.ptx, form)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from capmatrix.report.runs.screen.layout import Line, Part, folded, plain, shared
+from capmatrix.report.runs.screen.layout import Line, ScreenPart, folded, plain, shared
 from capmatrix.report.runs.screen.lists import (
     disagreement_part,
     failure_part,
@@ -82,12 +82,12 @@ def _verdict(results: Results) -> tuple[str, str]:
     return "green", f"Passed: {text}."
 
 
-def _matrix_part(results: Results, table: Table) -> Part:
+def _matrix_part(results: Results, table: Table) -> ScreenPart:
     """The newest toolkit's matrix, or that of the newest that contradicts the table."""
     wrong = {cell.toolkit for cell in results.disagreements if cell.contradicts}
     matrix = newest_matrix(results, wrong) or newest_matrix(results)
     if matrix is None or not matrix.rows:
-        return Part(lambda _: [], least=0, weight=1)
+        return ScreenPart(lambda _: [], least=0, weight=1)
     toolkits = (it for it in results.environment.toolkits if it.version == matrix.toolkit)
     known = [target for toolkit in toolkits for target in toolkit.targets]
-    return Part(ScreenMatrix(matrix, table.targets, known).lines, least=1, weight=6)
+    return ScreenPart(ScreenMatrix(matrix, table.targets, known).lines, least=1, weight=6)

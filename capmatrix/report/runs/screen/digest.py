@@ -14,7 +14,7 @@ from capmatrix.results.schema import Matrix, MatrixCell
 from capmatrix.table.names.topics import vocabulary
 
 
-class Answer(NamedTuple):
+class DigestCell(NamedTuple):
     """One row's cells on the targets of one column."""
 
     suffixes: tuple[str, ...] | None
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class DigestColumn:
     targets: tuple[str, ...]
     generation: str
 
@@ -45,7 +45,7 @@ class Column:
 class RowGroup:
     names: Sequence[str]
     """The best known come first."""
-    answers: Sequence[Answer]
+    answers: Sequence[DigestCell]
     """By column."""
 
     @property
@@ -59,21 +59,21 @@ class RowGroup:
         return len(kinds) > 1 or bool(self.answers[0].suffixes)
 
 
-def columns_of(matrix: Matrix, targets: Mapping[str, Target]) -> list[Column]:
+def columns_of(matrix: Matrix, targets: Mapping[str, Target]) -> list[DigestColumn]:
     """By generation, the oldest first. Without its plain target, an architecture is not folded."""
-    columns: list[Column] = []
+    columns: list[DigestColumn] = []
     for _, alike in groupby(sorted(matrix.targets, key=number_of), number_of):
         names = tuple(alike)
         generation = targets[names[0]].generation if names[0] in targets else None
         parts = [names] if _is_plain(names[0]) else [(name,) for name in names]
-        columns += (Column(part, generation or "") for part in parts)
+        columns += (DigestColumn(part, generation or "") for part in parts)
     generations = [column.generation for column in columns]
     return sorted(columns, key=lambda column: generations.index(column.generation))
 
 
-def row_groups(matrix: Matrix, columns: Sequence[Column]) -> list[RowGroup]:
+def row_groups(matrix: Matrix, columns: Sequence[DigestColumn]) -> list[RowGroup]:
     """The most worth showing come first: contradicted, then telling, then well known."""
-    alike: dict[tuple[Answer, ...], list[str]] = {}
+    alike: dict[tuple[DigestCell, ...], list[str]] = {}
     for name, row in matrix.rows.items():
         alike.setdefault(tuple(_answer(row, column) for column in columns), []).append(name)
     fame = _fame(matrix.rows)
@@ -104,7 +104,7 @@ def _fame(names: Collection[str]) -> Counter[str]:
     return fame
 
 
-def _answer(row: Mapping[str, MatrixCell], column: Column) -> Answer:
+def _answer(row: Mapping[str, MatrixCell], column: DigestColumn) -> DigestCell:
     cells = [row[target] for target in column.targets]
     working = {
         target[-1]: cell
@@ -113,7 +113,7 @@ def _answer(row: Mapping[str, MatrixCell], column: Column) -> Answer:
     }
     evidence = {cell.evidence for cell in cells}
     plainest = next(iter(working.values()), cells[0])
-    return Answer(
+    return DigestCell(
         None if len(working) == len(cells) else tuple(s if s.isalpha() else "" for s in working),
         plainest.last_ptx,
         plainest.quality == "emulated",
@@ -124,8 +124,8 @@ def _answer(row: Mapping[str, MatrixCell], column: Column) -> Answer:
 
 
 def merged(
-    columns: Sequence[Column], groups: Sequence[RowGroup], known: Iterable[str]
-) -> dict[int, Column]:
+    columns: Sequence[DigestColumn], groups: Sequence[RowGroup], known: Iterable[str]
+) -> dict[int, DigestColumn]:
     """Join the neighbours of one generation that these rows do not tell apart.
 
     Each key is an index into the rows' answers. `known` has all of the toolkit's targets, so that
@@ -143,7 +143,7 @@ def merged(
             and numbers.isdisjoint(between)
             and all(group.answers[at] == group.answers[index] for group in groups)
         ):
-            joined[at] = Column(last.targets + column.targets, last.generation)
+            joined[at] = DigestColumn(last.targets + column.targets, last.generation)
         else:
             joined[index] = column
     return joined

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from capmatrix.report.runs.screen.digest import Answer, Column, RowGroup
+from capmatrix.report.runs.screen.digest import DigestCell, DigestColumn, RowGroup
 from capmatrix.report.runs.screen.layout import WIDTH, Line
 from capmatrix.report.words import printable
 
@@ -11,11 +11,11 @@ _MOST_WIDTH_OF_CELLS = WIDTH - 22
 """The rest is for the rows' names."""
 
 
-class Grid:
-    def __init__(self, columns: Mapping[int, Column], groups: Sequence[RowGroup]) -> None:
+class DigestGrid:
+    def __init__(self, columns: Mapping[int, DigestColumn], groups: Sequence[RowGroup]) -> None:
         """Each key of `columns` is an index into the groups' answers."""
         self._columns, self._groups = dict(columns), groups
-        self.dropped: list[Column] = []
+        self.dropped: list[DigestColumn] = []
         """The oldest columns, if not all fit. A contradicted one is the last to go."""
         self._widths = self._best_widths()
         while sum(self._widths.values()) > _MOST_WIDTH_OF_CELLS:
@@ -107,7 +107,7 @@ def _clipped(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
-def _text(answer: Answer) -> str:
+def _text(answer: DigestCell) -> str:
     where = ",".join(suffix or "plain" for suffix in answer.suffixes or ())
     text = where + (f"≤{answer.last_ptx}" if answer.last_ptx else "")
     text = text or ("yes" if answer.works else "·")
@@ -120,7 +120,7 @@ def _text(answer: Answer) -> str:
     return f"{text}?" if answer.is_unchecked else text
 
 
-def _style(answer: Answer) -> str:
+def _style(answer: DigestCell) -> str:
     if answer.is_contradicted:
         return "bold red"
     if not answer.works:

@@ -17,7 +17,7 @@ _HANGING_INDENT = "    "
 
 
 @dataclass(frozen=True)
-class Part:
+class ScreenPart:
     lines: Callable[[int], list[Line]]
     """Its lines, given the most that it may take."""
     least: int
@@ -27,7 +27,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Item:
+class ListItem:
     """An entry of a list. Its heading is shown before any entry's details."""
 
     heading: Sequence[str]
@@ -77,39 +77,41 @@ def plain(texts: Iterable[str], style: str = "") -> list[Line]:
     return [[(text, style)] for text in texts]
 
 
-def listing(items: Iterable[Item], count: int, rest: Callable[[int], str], room: int) -> list[Line]:
+def listing(
+    items: Iterable[ListItem], count: int, rest: Callable[[int], str], room: int
+) -> list[Line]:
     """As much of `count` items as fits. `rest` sums up the items from a position on."""
     first = list(islice(items, room))
     if len(first) == count and sum(item.height for item in first) <= room:
         return [line for item in first for line in _item_lines(item, item.height)]
-    # The first item's details say more than a few more headings would.
-    reserved = min(first[0].height - len(first[0].heading), room * 2 // 3)
-    shown, used = 0, 0
-    while shown < len(first) and used + len(first[shown].heading) + reserved * bool(shown) <= room:
-        used += len(first[shown].heading)
-        shown += 1
-    while True:
-        closing = folded(f"… and {rest(shown)}", 2) if shown < count else []
-        if used + len(closing) + reserved * (shown > 1) <= room or not shown:
-            break
-        shown -= 1
-        used -= len(first[shown].heading)
+    shown, closing = _most_headings(first, count, rest, room)
+    spare = room - sum(len(item.heading) for item in shown) - max(len(closing), 1)
     lines: list[Line] = []
-    spare = room - used - (len(closing) or 1)
-    hidden = 0
-    for item in first[:shown]:
-        own = _item_lines(item, len(item.heading) + max(spare, 0))
-        spare -= len(own) - len(item.heading)
-        hidden += item.height - len(own)
-        if len(own) < item.height:
-            spare = 0
+    for item in shown:
+        own = _item_lines(item, len(item.heading) + spare)
+        spare = spare - (len(own) - len(item.heading)) if len(own) == item.height else 0
         lines += own
-    if hidden and not closing:
-        closing = [f"… and {counted(hidden, 'more line')} of detail"]
-    return [*lines[: room - len(closing)], *plain(closing, "dim")]
+    hidden = sum(item.height for item in shown) - len(lines)
+    return [*lines, *plain(closing or [f"… and {counted(hidden, 'more line')} of detail"], "dim")]
 
 
-def _item_lines(item: Item, room: int) -> list[Line]:
+def _most_headings(
+    items: Sequence[ListItem], count: int, rest: Callable[[int], str], room: int
+) -> tuple[Sequence[ListItem], list[str]]:
+    """The items whose headings fit, and the lines that sum up the others."""
+    # The first item's details say more than a few more headings would.
+    reserved = min(items[0].height - len(items[0].heading), room * 2 // 3)
+    for shown in range(len(items), 0, -1):
+        spare = room - sum(len(item.heading) for item in items[:shown])
+        spare -= reserved if shown > 1 else 0
+        if spare > 0:
+            closing = folded(f"… and {rest(shown)}") if shown < count else []
+            if len(closing) <= spare:
+                return items[:shown], closing
+    return [], folded(f"… and {rest(0)}", room)
+
+
+def _item_lines(item: ListItem, room: int) -> list[Line]:
     spare = room - len(item.heading)
     command = item.command if len(item.command) + min(len(item.details), 2) <= spare else ()
     details = list(item.details[: spare - len(command)])
@@ -118,7 +120,7 @@ def _item_lines(item: Item, room: int) -> list[Line]:
     return [*plain(item.heading[:1], item.style), *plain([*item.heading[1:], *details, *command])]
 
 
-def shared(parts: Sequence[Part], room: int) -> list[list[Line]]:
+def shared(parts: Sequence[ScreenPart], room: int) -> list[list[Line]]:
     """Each part's lines. Room that one part does not use goes to the parts after it."""
     wanted = [len(part.lines(room)) for part in parts]
     given = [min(part.least, most) for part, most in zip(parts, wanted, strict=True)]

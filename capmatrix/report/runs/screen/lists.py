@@ -8,9 +8,9 @@ from pathlib import Path
 from capmatrix.report.runs.disagreements import answer_lines, by_kind, example_of
 from capmatrix.report.runs.reproduce import local_command
 from capmatrix.report.runs.screen.layout import (
-    Item,
     Line,
-    Part,
+    ListItem,
+    ScreenPart,
     folded,
     folded_command,
     listing,
@@ -23,40 +23,41 @@ from capmatrix.report.runs.toolkits import toolkit_counts, toolkit_table
 from capmatrix.report.words import counted
 from capmatrix.results.schema import Disagreement, Results, Skip
 
-_MOST_LINES_OF_TEXT = 3
-"""How many lines of the screen one line of a message may take."""
-_MOST_LINES_OF_SKIPS = 8
+_MOST_LINES_OF_TEXT = 8
+"""How many lines of the screen one line of a message may take. A warp's inputs take six."""
+_MOST_LINES_OF_SKIP = 3
+_ROOM_FOR_SKIPS = 8
 _MOST_TOOLKITS_IN_TABLE = 4
 
 
-def failure_part(results: Results) -> Part:
+def failure_part(results: Results) -> ScreenPart:
     """Errors come first, since a broken tool often explains the rest."""
     lists = {
         "error": [f"error: {text}" for text in results.errors],
         "failure": [f"failed: {text}" for text in results.failures],
     }
-    return Part(partial(_messages, lists, "red"), least=3, weight=4)
+    return ScreenPart(partial(_messages, lists, "red"), least=3, weight=4)
 
 
-def note_part(results: Results) -> Part:
+def note_part(results: Results) -> ScreenPart:
     lists = {
         "flaky execution": list(map(flaky_line, results.flaky)),
         "note": list(dict.fromkeys(note_lines(results))),
         "known issue": list(map(known_issue_line, results.known_issues)),
         "line": list(gpu_lines(results)),
     }
-    return Part(partial(_messages, lists, ""), least=2, weight=2)
+    return ScreenPart(partial(_messages, lists, ""), least=2, weight=2)
 
 
 def _messages(lists: dict[str, list[str]], style: str, room: int) -> list[Line]:
     """`lists` has the messages of each kind, by the noun that counts them."""
     nouns = [noun for noun, texts in lists.items() for _ in texts]
 
-    def item(text: str) -> Item:
+    def item(text: str) -> ListItem:
         first, *others = text.split("\n")
         details = [line for other in others for line in folded(other, _MOST_LINES_OF_TEXT)]
-        return Item(
-            folded(first, min(room - 1, 2 * _MOST_LINES_OF_TEXT) or 1), details, style=style
+        return ListItem(
+            folded(first, min(room - 1, _MOST_LINES_OF_TEXT) or 1), details, style=style
         )
 
     def rest(shown: int) -> str:
@@ -66,9 +67,9 @@ def _messages(lists: dict[str, list[str]], style: str, room: int) -> list[Line]:
     return listing(map(item, chain(*lists.values())), len(nouns), rest, room)
 
 
-def disagreement_part(found: Sequence[Disagreement], folder: Path | None) -> Part:
+def disagreement_part(found: Sequence[Disagreement], folder: Path | None) -> ScreenPart:
     kinds = by_kind(found)
-    items: list[Item] = []
+    items: list[ListItem] = []
 
     def rest(shown: int) -> str:
         cells = counted(sum(map(len, kinds[shown:])), "cell")
@@ -78,10 +79,10 @@ def disagreement_part(found: Sequence[Disagreement], folder: Path | None) -> Par
         items.extend(_disagreement(cells, folder) for cells in kinds[len(items) : room])
         return listing(items, len(kinds), rest, room)
 
-    return Part(lines, least=9, weight=10)
+    return ScreenPart(lines, least=9, weight=10)
 
 
-def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> Item:
+def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> ListItem:
     first = example_of(cells)
     name = cell_name(first)
     if similar := [cell.target for cell in cells if cell is not first]:
@@ -91,10 +92,10 @@ def _disagreement(cells: Sequence[Disagreement], folder: Path | None) -> Item:
     command = []
     if first.reproducer and folder:
         command = folded_command("  reproduce:", local_command(first, folder))
-    return Item(heading, details, command, "bold red")
+    return ListItem(heading, details, command, "bold red")
 
 
-def toolkit_part(results: Results) -> Part:
+def toolkit_part(results: Results) -> ScreenPart:
     """A table of a few toolkits. Of many, those that disagree and the most that any skipped."""
     counts = toolkit_counts(results)
     table = toolkit_table(results) if len(counts) <= _MOST_TOOLKITS_IN_TABLE else None
@@ -115,10 +116,10 @@ def toolkit_part(results: Results) -> Part:
         )
         return plain([*folded(disagreed, 2 if room > 2 else 1), skipped])
 
-    return Part(lines, least=2, weight=2)
+    return ScreenPart(lines, least=2, weight=2)
 
 
-def skip_part(results: Results) -> Part:
+def skip_part(results: Results) -> ScreenPart:
     """Each kind of check gets its widest skip listed before any gets a second."""
     by_stage: dict[str, dict[str, Skip]] = {}
     widest_first = sorted(listed_skips(results), key=lambda s: (-len(s.targets), -len(s.forms)))
@@ -132,9 +133,9 @@ def skip_part(results: Results) -> Part:
         return f"{counted(len(hidden), 'more skip')}: {skips_summed_up(hidden)}"
 
     def lines(room: int) -> list[Line]:
-        items = (Item(folded(text, _MOST_LINES_OF_TEXT)) for text in skips)
+        items = (ListItem(folded(text, _MOST_LINES_OF_SKIP)) for text in skips)
         # Without a matrix the run was of test files, and each skip is a line of the user's own.
-        most = min(room, _MOST_LINES_OF_SKIPS) if results.matrices else room
+        most = min(room, _ROOM_FOR_SKIPS) if results.matrices else room
         return listing(items, len(skips), rest, most)
 
-    return Part(lines, least=4, weight=1)
+    return ScreenPart(lines, least=4, weight=1)

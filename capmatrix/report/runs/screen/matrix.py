@@ -5,8 +5,14 @@ from functools import cached_property
 
 from capmatrix.model.target import Target
 from capmatrix.report.render import legend, terminal_lines
-from capmatrix.report.runs.screen.digest import Column, RowGroup, columns_of, merged, row_groups
-from capmatrix.report.runs.screen.grid import Grid
+from capmatrix.report.runs.screen.digest import (
+    DigestColumn,
+    RowGroup,
+    columns_of,
+    merged,
+    row_groups,
+)
+from capmatrix.report.runs.screen.grid import DigestGrid
 from capmatrix.report.runs.screen.layout import WIDTH, Line, folded, plain
 from capmatrix.report.words import counted
 from capmatrix.results.schema import Matrix
@@ -41,7 +47,7 @@ class ScreenMatrix:
 
     def _digest(self, count: int, room: int) -> list[Line]:
         groups = sorted(self._groups[:count], key=_staircase)
-        grid = Grid(merged(self._columns, groups, self._known), groups)
+        grid = DigestGrid(merged(self._columns, groups, self._known), groups)
         is_telling = any(group.is_telling for group in groups)
         title = f"{self._title}: what tells the targets apart" if is_telling else self._title
         headings = grid.headings()
@@ -65,7 +71,7 @@ def _staircase(group: RowGroup) -> tuple[bool, int, int]:
     return not group.is_contradicted, [*works, True].index(True), -sum(works)
 
 
-def _left_out(groups: Sequence[RowGroup], columns: Sequence[Column]) -> str:
+def _left_out(groups: Sequence[RowGroup], columns: Sequence[DigestColumn]) -> str:
     def rows(chosen: Iterable[RowGroup]) -> int:
         return sum(len(group.names) for group in chosen)
 
