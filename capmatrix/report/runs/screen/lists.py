@@ -54,11 +54,11 @@ def _messages(lists: dict[str, list[str]], style: str, room: int) -> list[Line]:
     nouns = [noun for noun, texts in lists.items() for _ in texts]
 
     def item(text: str) -> ListItem:
-        first, *others = text.split("\n")
-        details = [line for other in others for line in folded(other, _MOST_LINES_OF_TEXT)]
-        return ListItem(
-            folded(first, min(room - 1, _MOST_LINES_OF_TEXT) or 1), details, style=style
-        )
+        # A test file's failure gives the cell in its first line, and the fault in its second.
+        lines = [folded(line, _MOST_LINES_OF_TEXT) for line in text.split("\n")]
+        heading, details = list(chain(*lines[:2])), list(chain(*lines[2:]))
+        most = max(room - 2, 1)
+        return ListItem(heading[:most], [*heading[most:], *details], style=style)
 
     def rest(shown: int) -> str:
         hidden = nouns[shown:]
