@@ -14,6 +14,7 @@ WIDTH = 100
 Line: TypeAlias = list[StyledText]
 
 _HANGING_INDENT = "    "
+_RESERVED_DETAILS = 8
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _most_headings(
 ) -> tuple[Sequence[ListItem], list[str]]:
     """The items whose headings fit, and the lines that sum up the others."""
     # The first item's details say more than a few more headings would.
-    reserved = min(items[0].height - len(items[0].heading), room * 2 // 3)
+    reserved = min(items[0].height - len(items[0].heading), room * 2 // 3, _RESERVED_DETAILS)
     for shown in range(len(items), 0, -1):
         spare = room - sum(len(item.heading) for item in items[:shown])
         spare -= reserved if shown > 1 else 0
