@@ -1,9 +1,10 @@
 """A table entry: one syntax line with its axes and rules."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, reduce
 from itertools import compress, product
+from operator import and_, getitem
 from typing import TypeVar
 
 from capmatrix.model.condition_index import AxisValues, ConditionIndex
@@ -160,6 +161,28 @@ class Instruction:
             self._values, [ban for rule in self.exclusions for ban in rule.bans(self._values)]
         )
 
+    @cached_property
+    def shape_bans(self) -> tuple[int, ...]:
+        """For each of `operand_shapes`, the bans that it does not rule out."""
+        admitting = [self.bans.admitting[axis.name] for axis in self.operand_axes]
+        return tuple(
+            reduce(and_, map(getitem, admitting, shapes), self.bans.every)
+            for shapes in self.operand_shapes
+        )
+
+    @cached_property
+    def opcode_only(self) -> tuple[bool, ...]:
+        """For each axis, whether a statement's operands are the same for all its values."""
+        with_numbers = (amendment.rule for amendment in self.amendments if amendment.imm)
+        amended = {name for rule in with_numbers for name in rule.when}
+        return tuple(
+            index < len(self.modifiers) and not shapes and name not in amended
+            for index, (name, shapes) in enumerate(zip(self.names, self._shaping, strict=True))
+        )
+
+    def opcode(self, values: AxisValues) -> str:
+        return ".".join([self.mnemonic, *filter(None, values[: len(self.modifiers)])])
+
     def rules_for(self, values: AxisValues) -> tuple[Rule, ...]:
         return _chosen(self.rules, self._rule_index.holding(values))
 
@@ -257,10 +280,6 @@ class Instruction:
             else:
                 words.append(f"with {axis.name} = {either(v or 'absent' for v in chosen)}")
         return ", ".join(words)
-
-    def __getstate__(self) -> dict[str, object]:
-        """The cached table leaves out the properties, as a question needs those of few entries."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"<Instruction {self.name}>"

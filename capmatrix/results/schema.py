@@ -33,8 +33,9 @@ Support: TypeAlias = Literal["supported", "partial", "unsupported"]
 
 STRENGTH: tuple[Evidence, ...] = ("refused", "accepted", "assembled", "executed")
 
-# The stages that comparing and merging treat specially. The runner declares the others.
+# The stages that comparing, merging and reports treat specially. The runner declares the others.
 TARGET_STAGE = "target"
+ILLEGAL_STAGE = "illegal"
 BUILD_STAGE = "build"
 AUDIT_TARGET_STAGE = "audit-target"
 AUDIT_DECLARED_STAGE = "audit-declared"
@@ -336,7 +337,7 @@ class Test(Struct):
     toolkit: str | None = None
     """With `machine`, it tells apart the tests of merged runs that have one id."""
     cached: list[str] = []
-    """The families whose results came from the cache, since tools and input were unchanged."""
+    """What came from the cache: families, or `target`, `cubin` or `SASS`."""
     stage: str = ""
     target: str = ""
     family: str = ""
@@ -421,7 +422,7 @@ class Summary(Struct):
     conflicts: int = 0
     """Cells on which merged runs gave opposite answers."""
     cached: int = 0
-    """Batches that came from the cache: each a stage, for one family on one target."""
+    """Batches that came from the cache: each is an item of some test's `cached`."""
     loads: int = 0
     """Cubins and PTX that a driver, or a stand-in, loaded or refused as `env` says."""
 
