@@ -65,7 +65,7 @@ class Detail {
     const { view, row, column, basis } = this;
     const { syntax, manual } = instructionOf[basis[0]];
     const stated = row.core ? [view.claimOfFeature(row)] : basis.map((form) => view.claim(form));
-    const needs = [...new Set(stated.map((claim) => claim?.requirement))];
+    const needs = distinct(stated.map((claim) => claim?.requirement));
     const others = needs.length > 1 && ` (its forms have ${needs.length} requirements)`;
     return [
       row.kind === "feature" ? ["Feature", row.summary] : ["Syntax", syntax && code(syntax)],
@@ -191,8 +191,9 @@ class Detail {
 
   #note(notes) {
     const [{ topic, title, lines }] = notes;
-    const forms = [...new Set(notes.flatMap((note) => note.forms))];
-    const toolkits = [...new Set(notes.map((note) => note.toolkit).filter(Boolean))].join(", ");
+    const forms = distinct(notes.flatMap((note) => note.forms));
+    const unnamed = notes.map((note) => note.toolkit).filter((it) => it && !title.includes(it));
+    const toolkits = distinct(unnamed).join(", ");
     const source = toolkits && element("span", { class: "muted" }, ` · ptxas ${toolkits}`);
     return element(
       "li",

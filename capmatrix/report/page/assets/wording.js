@@ -49,10 +49,10 @@ function shortText({ support, first, last, releases }, versions) {
 // What fits into a wide cell: since when it works, and what else a reader must know.
 // `ableTarget` is a target of the same GPU that has what this one lacks.
 function longText(cell, versions, ableTarget) {
-  const { support, first, last, releases, evidence } = cell;
-  const isTelling = evidence === "executed" || evidence === "contradicted";
-  const remarks = [qualityWords(cell), support === "partial" && "partial", isTelling && evidence];
-  const rest = [ableTarget && `(needs ${ableTarget})`, ...remarks].filter(Boolean).join(", ");
+  const { support, first, last, releases } = cell;
+  const need = ableTarget && `(needs ${ableTarget})`;
+  const remarks = [need, qualityWords(cell), support === "partial" && "partial"];
+  const rest = remarks.filter(Boolean).join(", ");
   if (!first) return [support === "unknown" ? "unknown" : "no", rest];
   if (last) return [last === first ? `only PTX ${first}` : `only PTX ${first}–${last}`, rest];
   if (versions === "ptx" || !releases.length) return [`PTX ${first}+`, rest];
