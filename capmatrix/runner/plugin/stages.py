@@ -49,7 +49,8 @@ class StageItem(pytest.Item):
         self.stash[FINDINGS_SOURCE] = run
 
     def runtest(self) -> None:
-        assert isinstance(run := self.stash[FINDINGS_SOURCE], StageRun)
+        run = self.stash[FINDINGS_SOURCE]
+        assert isinstance(run, StageRun)
         self._function(run)
 
     def reportinfo(self) -> tuple[Path, int, str]:
