@@ -3,6 +3,7 @@
 A question needs a few entries of 450, and unpacking all would take a sixth of its time.
 """
 
+import copyreg
 import io
 import pickle
 import threading
@@ -28,7 +29,7 @@ def pack(table: Table) -> bytes:
 
     whole = io.BytesIO()
     pickler = pickle.Pickler(whole)
-    pickler.dispatch_table = {Instruction: reduce}
+    pickler.dispatch_table = copyreg.dispatch_table | {Instruction: reduce}
     pickler.dump(table)
     return whole.getvalue()
 
