@@ -16,6 +16,8 @@ from capmatrix.generate.statement import RenderedStatement, declarations, harnes
 OperandTransfer = Callable[[str, tuple[str, ...], int], list[str]]
 
 _OPERAND = re.compile(r"\$([\w-]+)")
+_SURROUNDINGS: dict[object, tuple[list[str], list[str]]] = {}
+_SURROUNDINGS_KEPT = 4096
 
 
 def write_kernel(statement: RenderedStatement, name: str) -> list[str]:
@@ -23,10 +25,33 @@ def write_kernel(statement: RenderedStatement, name: str) -> list[str]:
     context = statement.form.instruction.context
     if context.frame:
         return [f"// {statement.form.id}", *write_frame(statement, name)]
+    head, tail = _surroundings(statement)
+    return [
+        f"// {statement.form_id}",
+        f".visible .entry {name}({', '.join(_parameters(statement))})",
+        *head,
+        *_indented(_instruction_lines(statement)),
+        *tail,
+    ]
+
+
+def _surroundings(statement: RenderedStatement) -> tuple[list[str], list[str]]:
+    """The lines before and after the instruction's own. Most forms share them with many others."""
+    if statement.harness:
+        return _write_surroundings(statement)
+    key = statement.form.instruction, statement.bindings, *statement.counts.items()
+    if key not in _SURROUNDINGS:
+        if len(_SURROUNDINGS) >= _SURROUNDINGS_KEPT:
+            _SURROUNDINGS.clear()
+        _SURROUNDINGS[key] = _write_surroundings(statement)
+    return _SURROUNDINGS[key]
+
+
+def _write_surroundings(statement: RenderedStatement) -> tuple[list[str], list[str]]:
     inputs, outputs = input_layout(statement), output_layout(statement)
     harness = statement.harness
     before, after = harness_memory_lines(harness) if harness else memory_lines(statement)
-    body = [
+    head = [
         *declarations(statement.counts),
         *_harness_registers(harness),
         ".reg .b32 %thread, %word;",
@@ -37,19 +62,14 @@ def write_kernel(statement: RenderedStatement, name: str) -> list[str]:
         *_skip_other_blocks(harness, {"in": inputs.size, "out": outputs.size}),
         *_transfers(inputs, _load),
         *before,
-        *_instruction_lines(statement),
-        *_transfers(outputs, _store),
-        *after,
-        "ret;",
     ]
-    return [
-        f"// {statement.form.id}",
-        f".visible .entry {name}({', '.join(_parameters(statement))})",
-        *context.directives,
-        "{",
-        *map("    ".__add__, body),
-        "}",
-    ]
+    tail = [*_transfers(outputs, _store), *after, "ret;"]
+    directives = statement.form.instruction.context.directives
+    return [*directives, "{", *_indented(head)], [*_indented(tail), "}"]
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 def _instruction_lines(statement: RenderedStatement) -> list[str]:

@@ -19,6 +19,8 @@ from capmatrix.model.target import Target
 from capmatrix.model.verdict import Claim
 from capmatrix.model.version import Release, Span
 
+_NUMBER_TAG = re.compile(r"\+[\w-]+=-?\d+(?=\+|$)")
+
 
 @dataclass(frozen=True, repr=False)
 class Form:
@@ -320,7 +322,7 @@ def usual(argument: Argument, amendments: tuple[Amendment, ...]) -> int:
 
 def without_numbers(form_id: str) -> str:
     """A form's id without the tags, such as `+f=2`, that a test of an immediate adds."""
-    return re.sub(r"\+[\w-]+=-?\d+(?=\+|$)", "", form_id) if "=" in form_id else form_id
+    return _NUMBER_TAG.sub("", form_id) if "=" in form_id else form_id
 
 
 def group_by_claim(forms: Iterable[Form], release: Release | None) -> dict[Claim, list[Form]]:

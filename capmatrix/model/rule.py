@@ -19,7 +19,11 @@ PRESENT = "present"
 
 
 def holds(conditions: Conditions, choice: Choice) -> bool:
-    return all(choice[axis] in values for axis, values in conditions.items())
+    # This runs a million times, and `all` with a generator takes twice as long.
+    for axis, values in conditions.items():  # noqa: SIM110
+        if choice[axis] not in values:
+            return False
+    return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -191,19 +191,19 @@ class Plan:
         return found
 
     def lint(self) -> None:
-        self.remembered(["lint"], bool, self._passes_lint)
-
-    def _passes_lint(self) -> bool:
-        """Raises if it does not."""
-        instructions = [instruction for family in self.families.values() for instruction in family]
+        """Lint the entries that someone may be working on. The tests lint the whole table."""
+        instructions = [
+            instruction
+            for family in self.families.values()
+            for instruction in family
+            if self.chosen or not instruction.is_built_in
+        ]
         # A user's table is linted when it is loaded. It may leave built-in entries without forms or
         # targets, so those are linted only if there is no such table.
         if not self.options.tables:
-            features = self.table.features.values() if self.chosen is None else ()
-            lint(self.table, instructions, features)
+            lint(self.table, instructions, ())
         for instruction in instructions:
             reference_of(instruction)
-        return True
 
     def check_options(self) -> None:
         _ = self.issues, self.required_launches

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +15,7 @@ from capmatrix.model.form import Form
 from capmatrix.model.gpu import GpuDevice
 from capmatrix.model.instruction import Instruction
 from capmatrix.model.requirement import Grid, Requirement
-from capmatrix.model.rule import FormSelector
+from capmatrix.model.rule import FormSelector, holds
 from capmatrix.model.target import Target
 from capmatrix.model.toolkit import Toolkit
 from capmatrix.model.verdict import Verdict
@@ -272,13 +274,20 @@ class Table:
         return [form for form in forms if set(words) <= set(form.opcode.split("."))]
 
 
-def _selected(forms: Iterable[Form], selectors: Sequence[FormSelector]) -> Iterable[Form]:
-    if not (last := selectors[-1]).ids and not last.when:
-        return () if last.takes_away else forms
-    return (form for form in forms if form.is_selected(selectors))
+def _selected(forms: Sequence[Form], selectors: Sequence[FormSelector]) -> Iterable[Form]:
+    """Like asking `is_selected` of each form, but without a call for each form and selector."""
+    is_selected = [False] * len(forms)
+    for selector in selectors:
+        places: Iterable[int] = range(len(forms))
+        if selector.ids:
+            places = compress(places, map(selector.ids.match, map(attrgetter("id"), forms)))
+        for place in places:
+            if not selector.when or holds(selector.when, forms[place].choice):
+                is_selected[place] = not selector.takes_away
+    return compress(forms, is_selected)
 
 
-# The lint, the matrix and the page each ask for the forms of every feature.
+# The matrix of each toolkit, and the page, all ask for the forms of every feature.
 @lru_cache(maxsize=512)
 def _matching(table: Table, patterns: tuple[str, ...]) -> tuple[Form, ...]:
     return tuple(table.each_matching(patterns))

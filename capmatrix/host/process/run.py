@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from capmatrix.host.process.sweeper import NoRoom, swept, temporary_folder
+from capmatrix.host.process.sweeper import NoRoom, scratch_folder, swept
 from capmatrix.host.process.watchdog import watched
 from capmatrix.model.errors import CapmatrixError
 
@@ -69,7 +69,7 @@ def run_on_file(
     command: Sequence[str], timeout: float, source: str, content: bytes, product: str | None = None
 ) -> Finished:
     """Run in a temporary folder, with `content` in the file `source`, and read back `product`."""
-    with temporary_folder() as folder:
+    with scratch_folder() as folder:
         try:
             (folder / source).write_bytes(content)
         except OSError as error:

@@ -5,6 +5,7 @@ A killed process cannot clean up, so a shell does it as soon as its pipe from th
 
 import atexit
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ class _Sweeper:
     def __init__(self, folder: str) -> None:
         self.prefix = f"capmatrix-{os.urandom(6).hex()}-"
         self.groups: set[int] = set()
+        self.empty_folders: list[Path] = []
+        """Scratch folders that are not in use."""
         self._shell: subprocess.Popen[bytes] | None = None
         with suppress(OSError):
             self._shell = subprocess.Popen(
@@ -49,6 +52,12 @@ class _Sweeper:
                 start_new_session=True,
             )
             atexit.register(self._shell.communicate)
+
+    def new_folder(self) -> Path:
+        try:
+            return Path(tempfile.mkdtemp(prefix=self.prefix))
+        except OSError as error:
+            raise NoRoom.because(error.strerror) from None
 
     def tell(self) -> None:
         if self._shell and self._shell.stdin:
@@ -73,6 +82,28 @@ def temporary_folder() -> Iterator[Path]:
         raise NoRoom.because(error.strerror) from None
     with folder as name:
         yield Path(name)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty folder for one start of a tool. It is emptied and kept for the next.
+
+    Making and removing a folder each time would take a fifth of what a start costs this process.
+    """
+    sweeper = _sweeper()
+    try:
+        folder = sweeper.empty_folders.pop()
+    except IndexError:
+        folder = sweeper.new_folder()
+    try:
+        yield folder
+    finally:
+        try:
+            for name in os.listdir(folder):
+                os.unlink(os.path.join(folder, name))
+            sweeper.empty_folders.append(folder)
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

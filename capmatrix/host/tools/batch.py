@@ -6,9 +6,9 @@ Whatever stops ptxas early is traced to one form, and the other forms are tried 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import filterfalse, groupby
-from operator import attrgetter
+from operator import attrgetter, ior
 from typing import Literal, NamedTuple
 
 from capmatrix.generate.module import Module, check_module, empty_module, kernel_module
@@ -95,13 +95,10 @@ class Assembler:
                 return dict.fromkeys(batch, self._no_fault_of_the_forms())
             return settled or ({batch[0]: failure(assembly)} if len(batch) == 1 else {})
 
-        answers: PtxasAnswers = {}
         by_kind: dict[object, list[RenderedStatement]] = {}
         for kind, run in groupby(statements, _MODULE_KIND):
             by_kind.setdefault(kind, []).extend(run)
-        for alike in by_kind.values():
-            answers |= settle(alike, size, once)
-        return answers
+        return reduce(ior, [settle(alike, size, once) for alike in by_kind.values()] or [{}])
 
     def _no_fault_of_the_forms(self) -> PtxasAnswer:
         if self.empty.kind == "refused":

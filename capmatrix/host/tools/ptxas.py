@@ -62,7 +62,9 @@ class Assembly:
         found: dict[str, tuple[str, ...]] = {}
         for line, _, text in self._printed_errors:
             found[line] = (*found[line], text) if line in found else (text,)
-        return {int(line or 0): texts for line, texts in found.items()}
+        if "" in found:
+            found["0"] = found.pop("")
+        return dict(zip(map(int, found), found.values(), strict=True))
 
     def fatal_lines(self) -> set[int]:
         """The lines at which ptxas gave up. As above, 0 stands for no line."""

@@ -132,7 +132,7 @@ def results_rows(table: Table, scope: RunScope) -> RowTree:
     accepted = {name for names in scope.accepted for name in names}
     tried = accepted.union(*scope.others, (subject for subject, _ in scope.disputed))
     # Listing an instruction's forms is slow, so list only those of instructions that were tried.
-    words = set(map(first_word, tried))
+    words = set(map(first_word, {name.partition(".")[0] or name for name in tried}))
     instructions = (
         instruction
         for instruction in table.instructions.values()

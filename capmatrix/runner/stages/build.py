@@ -28,11 +28,11 @@ def build_forms(checks: Sequence[AssemblyCheck]) -> None:
     by_version: dict[PtxVersion, ClaimedStatements] = {}
     for group, share in zip(groups, shares, strict=True):
         forms = [statement.form for statement in share]
-        executed = (variant for form in forms for variant in variants(form) if variant != form)
+        executed = (it for form in forms for it in variants(form) if it is not form and it != form)
         chosen = [*share, *map(write_statement, executed)]
-        for statement in group.statements:
-            if statement.form.instruction not in represented:
-                represented.add(statement.form.instruction)
+        for instruction, statement in group.first_of_each_instruction.items():
+            if instruction not in represented:
+                represented.add(instruction)
                 chosen.append(statement)
         if chosen:
             ptx = session.supported(group.claim).versions(target)[-1]

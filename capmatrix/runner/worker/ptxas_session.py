@@ -11,6 +11,7 @@ from capmatrix.host.tools.discovery import find_nvdisasm
 from capmatrix.host.tools.nvdisasm import Nvdisasm
 from capmatrix.host.tools.ptxas import Ptxas
 from capmatrix.model.form import Form, group_by_claim
+from capmatrix.model.instruction import Instruction
 from capmatrix.model.requirement import Requirement
 from capmatrix.model.target import Target
 from capmatrix.model.toolkit import Toolkit
@@ -59,6 +60,13 @@ class ClaimGroup:
     """A cell of the toolkit in which the forms are supported. It is the control for refusals."""
     supporting_targets: list[Target]
     """The run's targets on which the forms are supported."""
+
+    @cached_property
+    def first_of_each_instruction(self) -> dict[Instruction, RenderedStatement]:
+        firsts: dict[Instruction, RenderedStatement] = {}
+        for statement in self.statements:
+            firsts.setdefault(statement.form.instruction, statement)
+        return firsts
 
     @cached_property
     def with_expectations(self) -> list[RenderedStatement]:

@@ -112,7 +112,7 @@ def _intrinsic_faults(instruction: Instruction, forms: Sequence[Form]) -> Iterat
         matching = [form for form in forms if holds(intrinsic.when, form.choice)]
         if not matching:
             yield f"{intrinsic.where}: it matches no legal form of {instruction.name}"
-        # A run lints, so only one form is tried of those that agree on the axes of the call.
+        # To save time, only one form is tried of those that agree on the axes of the call.
         axes = intrinsic.axes.intersection(instruction.names)
         for form in {
             tuple(sample.choice[axis] for axis in axes): sample for sample in matching
