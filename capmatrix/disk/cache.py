@@ -53,10 +53,14 @@ def read_sealed(path: Path, key: bytes) -> bytes | None:
 
 
 def write_sealed(path: Path, key: bytes, content: bytes) -> None:
-    """Write the content after its checksum. If that fails, it is simply not cached."""
+    """If this fails, the content is simply not cached."""
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, _seal(key, content) + content)
+        replace_file(path, sealed(key, content))
+
+
+def sealed(key: bytes, content: bytes) -> bytes:
+    return _seal(key, content) + content
 
 
 def _seal(key: bytes, content: bytes) -> bytes:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cramjam import zstd
 
-from capmatrix.disk.cache import read_sealed, write_sealed
+from capmatrix.disk.cache import read_sealed, sealed
 
 _BLOCK = 4096
 
@@ -31,7 +31,14 @@ class Entries:
         return bytes(zstd.decompress(packed))
 
     def put(self, key: bytes, value: bytes) -> None:
-        write_sealed(self._path(key), key, bytes(zstd.compress(value, level=1)))
+        """It writes in place, which is quicker. A reader takes a half-written entry as damaged."""
+        path, content = self._path(key), sealed(key, bytes(zstd.compress(value, level=1)))
+        with suppress(OSError):
+            try:
+                path.write_bytes(content)
+            except FileNotFoundError:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
 
     def prune(self) -> None:
         """Remove the least recently used entries, until the rest fit within the limit."""

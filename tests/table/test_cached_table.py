@@ -95,3 +95,15 @@ def test_an_unpacked_table_means_the_same_and_unpacks_only_the_entries_that_are_
     (core, *_) = cached.features["wgmma"].core
     assert set(core.rules) <= set(core.instruction.rules)
     assert core.claim().requirement.grid is cached.grid
+
+
+def test_a_table_whose_target_gains_forms_by_a_pattern_is_cached_too(table_file):
+    path = table_file("""
+        [targets.sm_130a]
+        like = "sm_120a"
+        gains = ["tcgen05.fence*"]
+        first-ptx = "9.5"
+        toolkits = ">=13.5"
+    """)
+    for table in (load.load_table([path]), load.load_table([path])):
+        assert table.supports("tcgen05.fence::before_thread_sync", "sm_130a")

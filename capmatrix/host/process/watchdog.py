@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-_TICK = 0.05
+_TICK = 0.1
 
 
 @dataclass(eq=False)

@@ -20,10 +20,9 @@ _QUERY_TIMEOUT = 20.0
 _COMMON_TARGET, _COMMON_PTX = "sm_75", PtxVersion(7, 7)
 _SIGNATURE = "ptxas"
 _DIAGNOSTIC = re.compile(
-    # Phases after the checks no longer know the file's name.
-    r"^ptxas(?: (?:module\.ptx|application ptx input), line (\d+);)? +(error|fatal) *: "
-    r"(?!Ptx assembly aborted)(.*)",
-    re.MULTILINE,
+    # A newline is found twice as fast as `^`. Phases after the checks no longer know the file's name.
+    r"\nptxas(?: (?:module\.ptx|application ptx input), line (\d++);)?+ ++(error|fatal) *+: "
+    r"(?!Ptx assembly aborted)(.*+)"
 )
 _REMARK = re.compile(
     r"^ptxas(?: [\w. ]+, line (\d+);)? +(warning|info) *: ([^\r\n]*)", re.MULTILINE
@@ -74,7 +73,7 @@ class Assembly:
 
     @cached_property
     def _printed_errors(self) -> list[tuple[str, str, str]]:
-        return _DIAGNOSTIC.findall(self.output.replace("\r", "\n"))
+        return _DIAGNOSTIC.findall("\n" + self.output.replace("\r", "\n"))
 
     @property
     def status(self) -> int | None:
