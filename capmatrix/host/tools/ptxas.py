@@ -20,7 +20,8 @@ _QUERY_TIMEOUT = 20.0
 _COMMON_TARGET, _COMMON_PTX = "sm_75", PtxVersion(7, 7)
 _SIGNATURE = "ptxas"
 _DIAGNOSTIC = re.compile(
-    # A newline is found twice as fast as `^`. Phases after the checks no longer know the file's name.
+    # A newline is found twice as fast as `^`.
+    # Phases after the checks no longer know the file's name.
     r"\nptxas(?: (?:module\.ptx|application ptx input), line (\d++);)?+ ++(error|fatal) *+: "
     r"(?!Ptx assembly aborted)(.*+)"
 )
