@@ -74,8 +74,18 @@ def test_each_failure_is_one_line_with_what_was_expected_what_happened_and_where
         "lab-2: driver 580.65 for CUDA 13.0 → no driver",
         FIXED,
     ]
-    assert lines_of(reader, "history") == []
-    assert "Nothing else stands" in reader.page.locator("#history").inner_text()
+    assert reader.page.locator("#history, #failures .rest").count() == 0
+    assert reader.page.locator("#failures").bounding_box()["width"] > 900
+
+
+def test_the_history_has_a_card_once_it_has_something_to_list(read, table):
+    results, changes = report_of([good_night(), good_night()[1:], good_night()[1:]])
+    reader = read(results_page(results, table, changes))
+    assert [line.partition(" no longer")[0] for line in lines_of(reader, "history")] == [
+        "cpu-12 (ptxas 12.9.86)"
+    ]
+    assert "the newest on the right" in reader.page.locator("#history").inner_text()
+    assert reader.page.locator("#failures").count() == 0
 
 
 def test_a_failure_names_only_what_changed_on_its_own_machine(read, page):
