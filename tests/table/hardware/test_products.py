@@ -14,6 +14,7 @@ from capmatrix.table.hardware.products import gpu_named, gpus_named, products
         ("NVIDIA H100 80GB HBM3", "9.0"),
         ("B200", "10.0"),
         ("GB300", "10.3"),
+        ("NVIDIA Blackwell Ultra", "10.3"),
         ("RTX 5090", "12.0"),
         ("GB10", "12.1"),
         ("Thor", "11.0"),
