@@ -55,3 +55,10 @@ def test_a_failure_a_machine_and_a_cell_show_30_nights_and_are_marked_flaky(read
     # On this target the stand-in driver has launched the form too.
     assert strips(reader.detail) == ["P" * 27 + "LPP"] * 3
     assert "Stand-in 9.0" in reader.detail.inner_text()
+
+
+@pytest.mark.slow
+def test_30_nights_stay_on_one_line_on_a_phone(read_on_phone, page):
+    reader = read_on_phone(page, f"#form={FAILING}&target=sm_100a")
+    boxes = [strip.bounding_box() for strip in reader.page.locator("span.nights:visible").all()]
+    assert {(box["height"] < 25, box["x"] + box["width"] <= 390) for box in boxes} == {(True, True)}

@@ -22,6 +22,12 @@ def widths(page):
     return page.evaluate("[innerWidth, visualViewport.width, document.documentElement.scrollWidth]")
 
 
+def clipped_cells(page):
+    return page.locator("#rows .cell").evaluate_all(
+        "cells => cells.filter(it => it.scrollWidth > it.clientWidth).map(it => it.textContent)"
+    )
+
+
 def test_the_whole_matrix_keeps_its_names_heads_and_panel(read_on_phone, whole_page):
     reader = read_on_phone(whole_page)
     page = reader.page
@@ -47,6 +53,8 @@ def test_the_whole_matrix_keeps_its_names_heads_and_panel(read_on_phone, whole_p
     cell = page.locator("#rows .cell").nth(2)
     cell.tap()
     assert (is_in_sight(cell), is_in_sight(close), widths(page)) == (True, True, [WIDTH] * 3)
+    reader.search("sparse mma rtx 5090")
+    assert clipped_cells(page) == []
     reader.search("ld.global.shared.f32")
     assert widths(page) == [WIDTH] * 3
 
@@ -58,5 +66,7 @@ def test_a_red_runs_page_fits_and_a_long_command_scrolls(read_on_phone, night, t
     reader = read_on_phone(results_page(night, table), f"#form={crash.form}&target=sm_100a")
     words = reader.detail.locator("pre").first
     assert line in words.inner_text()
+    assert reader.page.locator("#rows .contradicted").count()
+    assert clipped_cells(reader.page) == []
     assert words.evaluate("pre => pre.scrollWidth > 2 * pre.clientWidth")
     assert (is_in_sight(reader.detail), widths(reader.page)) == (True, [WIDTH] * 3)
