@@ -37,8 +37,8 @@ def some(tmp_path_factory, part):
 def words(cell):
     if cell.support == "unsupported":
         return "unsupported, claimed"
-    span = f"at PTX {cell.first_ptx} to {cell.last_ptx}"
-    span = span if cell.last_ptx else f"from PTX {cell.first_ptx}"
+    end = "only" if cell.last_ptx == cell.first_ptx else f"to {cell.last_ptx}"
+    span = f"at PTX {cell.first_ptx} {end}" if cell.last_ptx else f"from PTX {cell.first_ptx}"
     quality = f", {cell.quality}" if cell.quality else ""
     support = "partly supported" if cell.support == "partial" else "supported"
     return f"{support} {span}{quality}, claimed"

@@ -54,6 +54,8 @@ def test_an_unsupported_cell_says_what_would_work(whole):
     lacking = facts("wgmma", "sm_120a")
     assert (lacking["Instead"], "nvcc" in lacking) == ("mma, wmma", False)
     assert facts("fp8-mma", "sm_90", "&toolkit=12.0")["Toolkit"].startswith("CUDA 12.4 or later")
+    too_old = whole.go("#q=wgmma&feature=wgmma&target=sm_90&toolkit=11.8").facts()
+    assert too_old["Target"] == "CUDA 12.0 or later builds it for sm_90a, of the same GPU"
     removed = facts("shfl-legacy", "sm_70")
     assert ".version 6.3 or older" in removed["Removed"]
     assert not {"nvcc", "Driver"} & set(removed)

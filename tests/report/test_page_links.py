@@ -74,6 +74,8 @@ def test_a_comparison_without_a_difference_says_whether_both_have_it(whole):
         ("feature=gone", "no row “gone”"),
         ("feature=elect&form=add.s32", "no row “add.s32” under “elect”"),
         ("form=st.const.f32", "no row “st.const.f32”"),
+        ("toolkit=cuda", "no toolkit “cuda”"),
+        ("toolkit=12.8&toolkit=12.9", "has toolkit more than once. The page follows “12.9”"),
         ("tolkit=12.9", "“tolkit” means nothing"),
         ("<img src=x>=1&gpu=<b>&toolkit=__proto__&form=%", "“<img src” means nothing"),
     ],
@@ -90,6 +92,15 @@ def test_a_link_may_spell_things_as_people_do(whole):
     whole.go("#q=dsmem&feature=DSMEM&target=H100")
     title = whole.detail.get_by_role("heading").first.inner_text()
     assert title == "distributed-shared-memory on sm_90a"
+    whole.go("#q=elect&gpu=T4&gpu=B200&toolkit=cu128")
+    assert whole.targets() == ["sm_75", "sm_100", "sm_100a"]
+
+
+def test_the_back_button_undoes_a_choice(whole):
+    whole.go("#q=elect&gpu=T4").choose(gpu="A100")
+    whole.page.go_back()
+    whole.page.locator(".targets > [aria-label=sm_75]").wait_for()
+    assert whole.page.url.endswith("#q=elect&gpu=T4")
 
 
 def test_a_release_finds_a_runs_toolkit_and_anchors_keep_the_address(read, night_folder, old_ptxas):

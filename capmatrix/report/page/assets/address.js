@@ -4,6 +4,7 @@ const FILTERS = ["q", "gpu", "toolkit", "evidence", "a", "b", "versions"];
 const PLACES = ["feature", "instruction", "form", "target"];
 // Older links have `generation` for `gpu`, and a row of a comparison has `change`.
 const OTHER_KEYS = ["generation", "change"];
+const GPU_KEYS = ["gpu", "generation"];
 
 function hashOf(state) {
   const pairs = Object.entries(state).filter(([, value]) => value);
@@ -32,12 +33,14 @@ class Address {
 
   // `choices` gives the values that a control can have.
   constructor(hash, choices) {
-    const asked = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+    const pairs = new URLSearchParams(hash.slice(1));
+    const asked = Object.fromEntries(pairs);
     const { change, feature, instruction, form } = asked;
     this.#checkKeys(Object.keys(asked));
+    this.#checkRepeats(pairs);
     this.filters = {
       q: asked.q,
-      gpu: this.#gpus([asked.gpu, asked.generation].join()),
+      gpu: this.#gpus(GPU_KEYS.flatMap((key) => pairs.getAll(key)).join()),
       toolkit: this.#toolkit(asked.toolkit),
       evidence: this.#choice("evidence", asked.evidence, choices("evidence")),
       a: this.#target(asked.a),
@@ -66,6 +69,14 @@ class Address {
       `The link's ${inWords(unknown)} ${verb} nothing here.`,
       `Its keys can be ${inWords(known)}.`,
     );
+  }
+
+  #checkRepeats(pairs) {
+    for (const key of [...FILTERS, ...PLACES].filter((it) => !GPU_KEYS.includes(it))) {
+      const values = pairs.getAll(key);
+      if (distinct(values).length < 2) continue;
+      this.#warn(`The link has ${key} more than once. The page follows ${quoted(values.at(-1))}.`);
+    }
   }
 
   #choice(key, value, known) {

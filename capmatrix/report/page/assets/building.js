@@ -74,10 +74,15 @@ function remedyFacts(view, row, column, cell, linkTo) {
     const target = ["Target", "this GPU can run it; build for ", link(row, columns[able].target)];
     return [toolkits, target, ...flagFacts(able)];
   }
+  const other = own.find((it) => releasesOf(row, it).length);
+  if (other !== undefined && !cell.releases.length) {
+    const releases = releaseRanges(releasesOf(row, other));
+    return [["Target", `${releases} builds it for ${columns[other].target}, of the same GPU`]];
+  }
   // That the GPU lacks it can be said only if the page has all of its targets.
   const isWhole =
     own.length === everyTarget.filter((it) => it.number === columns[column].number).length;
-  if (!isWhole || own.some((it) => releasesOf(row, it).length)) return [toolkits];
+  if (!isWhole || other !== undefined) return [toolkits];
   const isFeature = row.instead && row.forms.length === row.total;
   const others = (isFeature ? row.instead : []).flatMap((name) => featureNamed(name) ?? []);
   const working = others.filter((other) => worksOn(other) !== undefined);

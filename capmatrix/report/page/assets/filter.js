@@ -2,7 +2,10 @@
 
 // The view for a version or a release: `12.9` finds 12.9.86, and `12.9.86` finds CUDA 12.9.
 function viewNamed(text) {
-  const name = text.trim().replace(/^(?:cuda|ptxas)[ -]?v?/i, "");
+  const name = text
+    .trim()
+    .replace(/^(?:cuda|ptxas)[ -]?v?(?=\d)/i, "")
+    .replace(/^cu(1\d)(\d)$/i, "$1.$2");
   const release = name.split(".").slice(0, 2).join(".");
   const isOfRelease = (view) => view.release === release || view.release === `${release}.0`;
   return data.views.find((view) => view.name === name) ?? data.views.find(isOfRelease);
@@ -91,7 +94,10 @@ class Filter {
     const { view, search, shown } = this;
     const unknown = shown.filter((column) => !columns[column].known);
     const unbuilt = shown.filter((column) => !view.builds(column));
-    if (shown.length < 2) this.remarks.push(warning("Choose two different targets to compare."));
+    if (shown.length < 2) {
+      const { target } = columns[shown[0]];
+      this.remarks.push(warning(`Both are ${target}. Choose two different targets to compare.`));
+    }
     for (const column of unknown) {
       this.remarks.push(warning(`The table has no target ${columns[column].target}.`));
     }

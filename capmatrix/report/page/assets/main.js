@@ -102,7 +102,7 @@ function closePanel() {
 }
 
 // The chosen cell stays open if the new filters still show it.
-function onFilter(method = "replaceState") {
+function onFilter(method) {
   applyFilters();
   showRemarks();
   const { tops, filter } = grid.tree;
@@ -164,14 +164,17 @@ followAddress();
 window.addEventListener("hashchange", followAddress);
 document.addEventListener("keydown", onPageKey);
 document.addEventListener("click", onLinkClick);
-controls.form.addEventListener("input", () => onFilter());
+// The back button undoes a choice, but not each letter that was typed.
+controls.form.addEventListener("input", ({ target }) =>
+  onFilter(target === controls.fields.q ? "replaceState" : "pushState"),
+);
 controls.form.addEventListener("submit", (event) => {
   event.preventDefault();
   grid.focus();
 });
 clear.addEventListener("click", () => {
   controls.write({ toolkit: filters.toolkit, versions: filters.versions });
-  onFilter();
+  onFilter("pushState");
   controls.fields.q.focus();
 });
 grid.head.addEventListener("click", onHeadClick);

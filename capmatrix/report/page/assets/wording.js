@@ -13,7 +13,8 @@ function releaseRanges(releases) {
 }
 
 function cellWords(cell) {
-  const ptx = cell.last ? `at PTX ${cell.first} to ${cell.last}` : `from PTX ${cell.first}`;
+  const span = cell.last === cell.first ? `${cell.first} only` : `${cell.first} to ${cell.last}`;
+  const ptx = cell.last ? `at PTX ${span}` : `from PTX ${cell.first}`;
   const range = cell.releases.length ? `${ptx} (${releaseRanges(cell.releases)})` : ptx;
   const support = {
     supported: `supported ${range}`,
