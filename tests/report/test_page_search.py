@@ -68,9 +68,44 @@ def test_the_best_match_for_each_kind_of_pasted_text_comes_first(scripts):
         "error : Feature '.m16n8k32' requires .target sm_80 or higher": "int8-mma",
         "fp8 mma": "fp8-mma",
         "shuffles": "shfl-sync",
+        "can I use wgmma on a 5090?": "wgmma",
+        "int8 tensor cores b300": "int8-mma",
+        "thread block clusters": "clusters",
+        "redux*f32": "redux-f32",
+        "st.global.v4.*": "load-store",
     }
     found = scripts(TOPS, list(expected))
     assert {text: rows and rows[0] for text, rows in zip(expected, found, strict=True)} == expected
+
+
+def test_several_names_or_opcodes_each_get_their_rows(scripts):
+    expected = {
+        "tma, elect or dp4a": ["tma", "elect", "dp4a"],
+        "wgmma tcgen05": ["wgmma", "tcgen05"],
+        "redux.sync.or.b32, redux.sync.xor.b32": ["redux.sync.or.b32", "redux.sync.xor.b32"],
+    }
+    assert scripts(TOPS, list(expected)) == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("elect ptx 8.0", "ignored “ptx 8.0”"),
+        (".version 8.0 elect.sync _|p, -1;", "ignored “.version 8.0”"),
+        ("elect driver 535", "ignored “driver 535”"),
+        ("elect cuda 12.4 cuda 12.8", "ignored “cuda 12.8”"),
+        ("elect mi300x", "nothing that matches “elect mi300x”. The rows are for single words"),
+        ("error : Instruction 'elect' not supported on .target 'sm_13'", "no column for sm_13"),
+        (
+            "error : Instruction 'elect' requires .target sm_90 or higher error : Out of memory",
+            "ignored “Out of memory”",
+        ),
+    ],
+)
+def test_what_the_search_cannot_use_is_said_and_the_rest_is_answered(whole, text, words):
+    whole.go(f"#q={text}")
+    assert words in whole.remarks()
+    assert (whole.tops()[0].startswith("elect"), "sm_90" in whole.targets()) == (True, True)
 
 
 def test_a_plain_store_has_a_row_and_a_link_although_it_is_not_generated(whole, table):
@@ -105,6 +140,9 @@ def test_a_row_sums_up_only_its_matching_forms(whole):
         ("mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32", "It lacks .sp"),
         ("add.s8", "add has no modifier .s8. Did you mean add.s8x4?"),
         pytest.param("zork " * 5000 + "x" * 50_000, "first 30 of 5,001 words", id="flood"),
+        ("mov.u16 %rs1, %clusterid.x;", "%clusterid.x is illegal: it does not take .u16"),
+        ("call i32 @llvm.nvvm.elect.sync(i32 -1)", "Ask capmatrix explain llvm.nvvm.elect.sync"),
+        ("no kernel image is available", "also those at run time"),
         ("frob.sync.b32 %r1, %r2;", "no instruction frob"),
         ("ptxas fatal : Value 'sm_120' is not defined for option 'gpu-name'", "takes CUDA 12.8"),
     ],

@@ -16,7 +16,7 @@ _STYLES = ("base", "findings", "controls", "grid", "cells", "detail")
 _SCRIPTS = (
     *("dom", "data", "cells", "wording", "rows"),
     *("gpus", "syntax", "opcodes", "paste", "readings", "errors"),
-    *("places", "matches", "search", "sections", "filter", "tree"),
+    *("places", "matches", "sections", "search", "filter", "tree"),
     *("heads", "building", "lines", "grid", "nights", "detail"),
     *("address", "controls", "main"),
 )

@@ -3,11 +3,12 @@
 const ERROR_START = /\b(?:error|fatal|warning)\s*:/i;
 const ERROR_WORDS =
   /\b(?:feature|instruction:?|modifier) '|' (?:requires|not supported)|ptxas \w* ?:/i;
+const AT_RUN_TIME = /no kernel image|unsupported toolchain|illegal instruction was/i;
 const REFUSED_NAME = /'(.+?)' (?:requires|not supported|cannot)/;
 const QUOTED_WORD = /'(?!sm_|compute_)((?:[.%]?[a-z]|\.\d)[^']*)'/gi;
 
 function isError(text) {
-  return ERROR_START.test(text) || ERROR_WORDS.test(text);
+  return [ERROR_START, ERROR_WORDS, AT_RUN_TIME].some((pattern) => pattern.test(text));
 }
 
 // The index of refusals has one form for all of an instruction's forms that need the same. This
@@ -100,5 +101,6 @@ function remarkOnErrorWithoutSubject(target) {
   const column = columnOf.get(target);
   const builds = data.building[column] && `${target} takes ${builders(column)}. `;
   const command = code("capmatrix explain -");
-  return warning("This error names no instruction. ", builds, command, " reads whole logs.");
+  const more = " knows more errors, also those at run time, and reads whole logs.";
+  return warning("This error names no instruction. ", builds, command, more);
 }

@@ -1,7 +1,7 @@
 // GPUs by name. Products are read as table/hardware/products.py reads them, with its patterns.
 
 const LONGEST_GPU_NAME = 300;
-const TARGET = /^(?:(sm|compute)[ _-]*)?([1-9]\d?)\.?(\d|x)([af]?)$/;
+const TARGET = /^(?:(sm|compute)[ _-]*)?([1-9]\d?)\.?(\d|x)([af]?)(?:\+ptx|-real|-virtual)?$/;
 const SERIES =
   /^(?:nvidia )?(?:geforce )?(?:rtx ?([2-5])0(?:xx)?|(?:rtx ?)?([2-5])0(?:xx|[ -]series))$/;
 
@@ -100,7 +100,8 @@ class GpuChoice {
         ? `You can build for it as ${inWords(names, "or")}`
         : `Its target is ${names[0]}`;
     const { generation } = this.targets[0];
-    return [note(`The ${this.name} is ${generation}, ${capability}. ${targets}.`, lacking)];
+    const kind = this.name.includes(generation) ? "has" : `is ${generation},`;
+    return [note(`The ${this.name} ${kind} ${capability}. ${targets}.`, lacking)];
   }
 }
 

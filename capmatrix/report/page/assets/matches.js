@@ -4,6 +4,37 @@ const [BY_NAME, BY_SUMMARY] = [1, 2];
 
 const topicNamed = (word) => data.topics.find((topic) => topic.words.includes(word));
 
+// The features of a topic, or the one feature of that name.
+function featuresCalled(word) {
+  return (topicNamed(word)?.features ?? [word]).flatMap((name) => featureNamed(name) ?? []);
+}
+
+// In "fp8 or fp4", `or` is English and not the instruction.
+function isListOfNames(words) {
+  const names = words.toSpliced(-2, 1);
+  const hasConjunction = words.length > 2 && ["and", "or"].includes(words.at(-2));
+  return hasConjunction && names.every((name) => featuresCalled(name).length);
+}
+
+// Whether some words, with dashes between them, are a row's heading up to its colon.
+function isUnder(row, joined) {
+  const heading = row.group.split(":")[0].toLowerCase().replaceAll(" ", "-");
+  return heading === joined || heading === `${joined}s`;
+}
+
+// The listed forms whose ids fit a pattern in which * stands for any text.
+function formsLike(pattern) {
+  const [start, ...parts] = pattern.split("*");
+  const end = parts.pop();
+  return listedForms.filter((form) => {
+    const id = data.forms[form].toLowerCase();
+    let at = start.length;
+    const comesNext = (part) => id.includes(part, at) && (at = id.indexOf(part, at) + part.length);
+    const hasParts = id.startsWith(start) && parts.filter(Boolean).every(comesNext);
+    return hasParts && id.slice(at).endsWith(end);
+  });
+}
+
 // The top rows that have some of these forms, each narrowed to them.
 function rowsWith(forms) {
   const wanted = new Set(forms);
@@ -61,7 +92,9 @@ class Term {
   strength(row) {
     if (this.isModifier) return 0;
     const names = [row.name, ...(row.aliases ?? [])].join(" ");
-    if (this.topic?.features.includes(row.name) || this.pattern.test(names)) return BY_NAME;
+    const { topic } = this;
+    const isOfTopic = topic && (topic.features.includes(row.name) || isUnder(row, topic.words[0]));
+    if (isOfTopic || this.pattern.test(names)) return BY_NAME;
     const isAboutForms = (this.isPtx || this.topic) && this.isInFormsOf(row);
     const isDescribed = row.core && this.pattern.test(`${row.summary} ${row.family}`);
     return isDescribed && !isAboutForms ? BY_SUMMARY : 0;

@@ -64,7 +64,7 @@ function readPiece(piece, isEnded) {
   if (!token) return { rest: isCode ? piece.replace(BEFORE_OPCODE, " ") : piece };
   const operands = piece.slice(token.index + token[0].length).trim();
   const isStatement = isCode || /[,[{%]|^\d{1,3}$|\.\.\.|…/.test(operands);
-  if (!isStatement || operands.startsWith("+")) return { rest: piece };
+  if (!isStatement || /^[+,]/.test(operands)) return { rest: piece };
   const statement = { opcode: token[0].replace(/\.+$/, ""), operands: operandsIn(operands) };
   return { statement, rest: beforeOf(token) };
 }

@@ -18,6 +18,11 @@ function leftOut(opcode) {
   return warning("This page leaves out ", code(opcode), ", so it cannot say where that works.");
 }
 
+function remarkOnIntrinsic(name) {
+  const limit = "This page knows PTX, and not NVVM's intrinsics or MLIR's ops. Ask ";
+  return warning(limit, code(`capmatrix explain ${name.slice(0, 120)}`), ".");
+}
+
 function isOfOtherPage(words) {
   const isKnown = words[0] ? firstWords.has(words[0]) : mnemonics.has(words.join("."));
   return (
@@ -120,7 +125,12 @@ function readStatement({ opcode, operands }) {
   if (!words[0]) return { ...readOpcode(opcode), listed: [] };
   if (!legal.length && !operands) return readOpcode(opcode);
   if (!legal.length) return reading({ remarks: [warning(code(opcode), " ", ...whyNoForm(words))] });
-  const reads = legal.filter((it) => operands?.includes(registerOf(it)));
+  const isRead = (it) => operands?.includes(registerOf(it));
+  const [reads, misread] = [legal.filter(isRead), spellings(words).find(isRead)];
+  if (misread && !reads.length) {
+    const fault = misread.syntax.fault(misread.values);
+    return reading({ remarks: [warning(code(misread.id), ` is illegal: ${fault}.`)] });
+  }
   const alike = reads.length ? reads : legal.filter((it) => it === legal[0] || !registerOf(it));
   const countOf = ({ syntax, values }) => syntax.operandCount(values);
   const fitting = alike.filter((it) => !operands || countOf(it) === operands.length);

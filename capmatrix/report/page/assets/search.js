@@ -2,6 +2,7 @@
 
 const MOST_PIECES = 30;
 const LONGEST_WORD = 300;
+const INTRINSIC = /\b(?:(?:llvm\.)?nvvm\.|int_nvvm_)\w[\w.]*/;
 
 class Search {
   // Undefined where the text asks for no rows in particular.
@@ -21,7 +22,10 @@ class Search {
     // ptxas's own name for something can be a phrase, such as "WMMA with fp64 types".
     if (text.includes(" ")) this.#findPtxasName(text.replace(/^['"`]|['"`]$/g, ""));
     if (!this.isEmpty) return;
-    if (isError(text)) this.#findErrors(PtxasError.allIn(text));
+    // LLVM's `call` of an intrinsic must not be taken for PTX's.
+    const intrinsic = !/\b(?:asm|ptxas)\b/.test(text) && INTRINSIC.exec(text)?.[0];
+    if (intrinsic) this.remarks.push(remarkOnIntrinsic(intrinsic));
+    else if (isError(text)) this.#findErrors(PtxasError.allIn(text));
     else this.#findPasted(text);
   }
 
@@ -58,6 +62,9 @@ class Search {
     this.refusedOn = errors.find((error) => error.target)?.target;
     this.#add("What ptxas refused", rowsWith(forms));
     this.remarks.push(...remarksOnRefusal(forms, this.refusedOn));
+    if (this.refusedOn && !columnOf.has(this.refusedOn)) {
+      this.remarks.push(warning(`This page has no column for ${this.refusedOn}.`));
+    }
     const others = errors.filter((error) => error.subject && !error.forms.length);
     for (const error of this.#firstOf(
       distinctBy(others, (it) => it.subject),
@@ -66,8 +73,12 @@ class Search {
       this.remarks.push(error.doubt);
       this.#findWords(this.#placesAmong(error.subject.toLowerCase().split(" ")).rest);
     }
-    if (forms.length || others.length) return;
-    this.remarks.push(remarkOnErrorWithoutSubject(this.refusedOn));
+    if (!forms.length && !others.length) {
+      return this.remarks.push(remarkOnErrorWithoutSubject(this.refusedOn));
+    }
+    // The first piece is what stands before the first message.
+    const unread = errors.slice(1).filter((error) => !error.subject && !error.forms.length);
+    this.#ignore(unread.map(({ text }) => text.trim()).filter((it) => it && !/aborted/.test(it)));
   }
 
   // A limit keeps the page quick, whatever is pasted.
@@ -89,25 +100,35 @@ class Search {
 
   #findPasted(text) {
     const { statements, words } = readPaste(text);
-    const { gpus, toolkit, rest } = this.#placesAmong(words);
+    const { gpus, toolkit, rest, ignored } = this.#placesAmong(words);
     Object.assign(this, { gpus, toolkit });
-    if (statements.length) this.#findStatements(statements, rest);
+    if (statements.length) this.#findStatements(statements);
     else if (rest.length) this.#findWords(rest);
     else if (words.length) this.sections = undefined;
-    if (!this.isEmpty || this.remarks.length) return;
-    const asked = quoted(rest.join(" ") || text);
-    this.remarks.push(warning(`This page has nothing that matches ${asked}.`));
+    if (this.isEmpty && !this.remarks.length) this.#findParts(rest, text);
+    this.#ignore(statements.length ? [...ignored, ...rest] : ignored);
   }
 
-  #findStatements(statements, ignored) {
+  // Where nothing matches all of the words, those that name a feature or a topic still have rows.
+  #findParts(words, text) {
+    this.#findEach(words);
+    const asked = quoted(words.join(" ") || text);
+    const rows = !this.isEmpty && " The rows are for single words of it.";
+    this.remarks.push(warning(`This page has nothing that matches ${asked}.`, rows));
+  }
+
+  #findEach(words) {
+    for (const word of words) this.#add(`For ${quoted(word)}`, featuresCalled(word));
+  }
+
+  #findStatements(statements) {
     const keyOf = ({ opcode, operands }) => `${opcode} ${operands?.map(operandKind)}`;
     const unlike = this.#firstOf(distinctBy(statements, keyOf), "statement");
     for (const statement of unlike) this.#answer(readStatement(statement));
-    this.#ignore(ignored);
     if (this.isEmpty || !statements.some(({ operands }) => operands)) return;
     const command = code("capmatrix explain");
     this.remarks.push(
-      note("Operands are only counted here. ", command, " also checks their kinds."),
+      note("Operands are only counted here. ", command, " also checks their kinds and values."),
     );
   }
 
@@ -115,6 +136,11 @@ class Search {
     if (!words.length) return;
     const isNamed = this.#findName(words);
     const [first, ...others] = words;
+    if (!others.length && first.includes("*")) return this.#findPattern(first);
+    if (others.length && words.every((word) => !word.startsWith(".") && isDottedOpcode(word))) {
+      return words.forEach((word) => this.#answer(readOpcode(word)));
+    }
+    if (isListOfNames(words)) return this.#findEach(words);
     if (!others.length && isDottedOpcode(first)) {
       const reading = readOpcode(first);
       return isNamed ? this.#addForms(reading) : this.#answer(reading);
@@ -128,12 +154,22 @@ class Search {
     if (this.isEmpty) this.#findAnything(words);
   }
 
-  // A feature, a topic or an entry of the table, given in full.
+  // A star at the end stands for any modifiers, also those of forms that are not generated.
+  #findPattern(pattern) {
+    const start = pattern.slice(0, -1);
+    if (start.endsWith(".") && isDottedOpcode(start)) return this.#findWords([start]);
+    this.#add("With matching forms, of those that the page lists", rowsWith(formsLike(pattern)));
+  }
+
+  // A feature, a topic, a heading of the first view or an entry of the table, given in full.
   #findName(words) {
     const [spaced, joined] = [words.join(" "), words.join("-")];
     const [feature, topic] = [featureNamed(joined) ?? featureNamed(spaced), topicNamed(joined)];
     if (feature) this.#add("Best match", [feature]);
     if (topic) this.#add(`${topic.words[0]}: ${topic.summary}`, topic.features.map(featureNamed));
+    for (const { title, rows } of byTopic(roots.filter((row) => isUnder(row, joined)))) {
+      this.#add(title, rows);
+    }
     if (!feature && joined.includes("-")) {
       const instruction = data.instructions.find(({ name }) => name === joined);
       this.#add("Best match", instructionRows(formsByInstruction().get(instruction) ?? [], null));
