@@ -42,6 +42,11 @@ def test_ci_runs_the_readmes_test_command():
     assert blocks("sh", ROOT / "README.md")[1] in (ROOT / ".ci/run").read_text()
 
 
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text())
+    assert set(linked) == {page.name for page in PAGES[1:]}
+
+
 def test_adding_an_instruction_goes_as_its_page_says(run, table_file, ptxas):
     page = ROOT / "docs/adding.md"
     draft, rule, feature = blocks("toml", page)[:3]
