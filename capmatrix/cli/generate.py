@@ -118,7 +118,7 @@ def generate(
     owned = OwnedFiles(out, Recogniser(files, suites, forms).is_unedited)
     replaced = tests.intersection(write_files(owned, texts, "--out"))
     note = f", in place of {len(replaced):,} that were generated earlier" if replaced else ""
-    click.echo(f"wrote {len(tests):,} test files into {out}{note}")
+    click.echo(f"wrote {counted(len(tests), 'test file')} into {out}{note}")
     if compiler and not any("/" in name for name in tests):
         _mention_older_layout(out, suites, compiler.language.suffix)
 
