@@ -244,7 +244,7 @@ class Sample(Struct):
     """A form's profile by the positions of the conditions that it meets, joined by commas."""
 
 
-class Syntax(Struct):
+class PageSyntax(Struct):
     """How one instruction is spelled."""
 
     name: str
@@ -264,7 +264,7 @@ class Syntax(Struct):
 class Grammar(Struct):
     """All that the scripts need to read an opcode as `explain` does."""
 
-    syntaxes: list[Syntax]
+    syntaxes: list[PageSyntax]
     """Of the page's instructions, and of all others that start with the same word."""
     mnemonics: list[str]
     """Of the whole table."""

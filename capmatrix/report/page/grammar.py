@@ -11,7 +11,7 @@ from capmatrix.model.instruction import Instruction, Operand
 from capmatrix.model.operand import OperandGroup
 from capmatrix.model.rule import Conditions, Rule
 from capmatrix.report.page.claims import ClaimPools
-from capmatrix.report.page.data import Condition, Exclusion, Grammar, Sample, Syntax
+from capmatrix.report.page.data import Condition, Exclusion, Grammar, PageSyntax, Sample
 from capmatrix.report.page.outline import first_word
 from capmatrix.table.legal import legal_values
 from capmatrix.table.lookup.spellings import spellings
@@ -35,8 +35,8 @@ def grammar(table: Table, shown: Collection[Instruction], pools: ClaimPools) -> 
     )
 
 
-def _syntax(entry: Instruction, sample: Sample | None) -> Syntax:
-    return Syntax(
+def _syntax(entry: Instruction, sample: Sample | None) -> PageSyntax:
+    return PageSyntax(
         name=entry.name,
         mnemonic=entry.mnemonic,
         line=" ".join(entry.syntax.split()),

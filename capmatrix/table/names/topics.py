@@ -23,7 +23,7 @@ class TopicEntry(msgspec.Struct, forbid_unknown_fields=True):
     aliases: list[str] = []
 
 
-class Group(msgspec.Struct, forbid_unknown_fields=True):
+class FeatureGroup(msgspec.Struct, forbid_unknown_fields=True):
     families: list[str]
     features: list[str] = []
 
@@ -36,7 +36,7 @@ class Alternatives(msgspec.Struct, forbid_unknown_fields=True):
 class Vocabulary(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
     not_completed_by: list[str]
     topics: dict[str, TopicEntry]
-    groups: dict[str, Group]
+    groups: dict[str, FeatureGroup]
     alternatives: dict[str, Alternatives]
 
 
