@@ -20,7 +20,7 @@ from capmatrix.host.tools.discovery import candidates
 from capmatrix.table.load import DATA, builtin_table, load_table, read_table
 
 # The only lines of a run's screen that may be too wide. A path is never broken.
-ONE_PATH = re.compile(r"(results|report): .*|(  reproduce:|   ) (\S+|'.*')( \\)?")
+ONE_PATH = re.compile(r"(results|report): .*| *\S*/\S*|(  reproduce:|   ) (\S+|'.*')( \\)?")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)
@@ -115,7 +115,8 @@ def _continues(start, before, line):
     """A folded line goes on four columns further in, with a word that had no room."""
     indent = start[: len(start) - len(start.lstrip())] + "    "
     word = line.removeprefix(indent).partition(" ")[0]
-    return line.startswith(indent) and word and len(before) <= 100 < len(f"{before} {word}")
+    fits_or_is_path = len(before) <= 100 or ONE_PATH.fullmatch(before)
+    return line.startswith(indent) and word and fits_or_is_path and len(f"{before} {word}") > 100
 
 
 @dataclass

@@ -6,7 +6,6 @@ in all lanes would let ptxas delete a shuffle or a vote.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 
 from capmatrix.generate.harness import STATEMENT, Harness
 from capmatrix.generate.layout import ALIGNMENT, Layout, input_layout, output_layout
@@ -152,8 +151,7 @@ def _own_record(buffer: str, size: int) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=4096)
-def _transfers(layout: Layout, transfer: OperandTransfer) -> Sequence[str]:
+def _transfers(layout: Layout, transfer: OperandTransfer) -> list[str]:
     lines: list[str] = []
     for field in layout.fields:
         reg, registers = field.binding.type, field.binding.registers

@@ -1,7 +1,7 @@
 """Where a kernel finds each operand and stores each result. Each thread has its own record."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from capmatrix.generate.statement import Binding, RenderedStatement
 from capmatrix.model.operand import REGISTER_BITS
@@ -21,7 +21,7 @@ class Field:
         return self.width * len(self.binding.registers)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Layout:
     fields: tuple[Field, ...]
     size: int
@@ -30,15 +30,14 @@ class Layout:
 def input_layout(statement: RenderedStatement) -> Layout:
     computed = statement.harness.computed if statement.harness else ()
     sources = (binding for binding in statement.bindings if binding.argument.io != "out")
-    return _layout(*[binding for binding in sources if binding.argument.name not in computed])
+    return _layout(binding for binding in sources if binding.argument.name not in computed)
 
 
 def output_layout(statement: RenderedStatement) -> Layout:
-    return _layout(*[binding for binding in statement.bindings if binding.argument.io != "in"])
+    return _layout(binding for binding in statement.bindings if binding.argument.io != "in")
 
 
-@lru_cache(maxsize=4096)
-def _layout(*bindings: Binding) -> Layout:
+def _layout(bindings: Iterable[Binding]) -> Layout:
     fields = []
     offset = 0
     for binding in bindings:

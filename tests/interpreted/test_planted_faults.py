@@ -83,6 +83,8 @@ def rewrite(monkeypatch, function, right, wrong):
 def test_a_fault_in_the_generator_is_found(table, monkeypatch, fault):
     function, right, wrong, says = IN_GENERATOR[fault]
     forms = form_of_each_layout(table)
+    # Lines that were written earlier would hide the fault, and faulty ones must not be kept.
+    monkeypatch.setattr(kernel, "_SURROUNDINGS", {})
     rewrite(monkeypatch, function, right, wrong)
 
     def check_all():

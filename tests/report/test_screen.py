@@ -9,6 +9,7 @@ from nights import Night
 
 from capmatrix.report.answers.matrix import claimed_matrix, feature_rows
 from capmatrix.report.runs.screen import HEIGHT, screen
+from capmatrix.report.runs.screen.layout import folded
 from capmatrix.results.schema import KnownIssue, Reproducer, Skip
 
 OLDER = [f"12.{minor}.1" for minor in range(16)]
@@ -181,3 +182,13 @@ def test_verbose_prints_every_row_that_the_screen_only_counts(run):
     rows = done.results["matrices"][0]["rows"]
     assert rows.keys() <= {line.split(" ")[0] for line in done.output.split("\n")}
     assert "--verbose" not in done.output
+
+
+def test_a_long_path_stays_whole_with_its_line_number_and_another_long_word_is_broken():
+    path = f"/{'folder/' * 20}case.ptx:12:"
+    assert folded(f"error: {path} no such target", 4) == [
+        "error:",
+        f"    {path}",
+        "    no such target",
+    ]
+    assert max(map(len, folded("x" * 150))) == 100

@@ -20,7 +20,7 @@ CHANGES = "changes.json"
 
 _BEGINNINGS = {
     RESULTS: rb'\{"format":\d+,"started":',
-    PAGE: rb"(?s)\s*<!doctype html>.{,2000}PTX support by target \xc2\xb7 capmatrix</title>",
+    PAGE: rb"(?s)\s*<!doctype html>.{,2000}support by (?:target|GPU) \xc2\xb7 capmatrix</title>",
     JUNIT: rb'<\?xml [^>]*><testsuites[^>]*><testsuite name="capmatrix"',
     SUMMARY: rb"## capmatrix: ",
     SUPPORT: rb"toolkit,name,target,support,first_ptx,",

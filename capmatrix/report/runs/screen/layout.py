@@ -46,7 +46,7 @@ class ListItem:
 def folded(text: str, most: int | None = None) -> list[str]:
     """Break a line at spaces, into at most `most` lines. The later ones are indented.
 
-    A word is broken only if no line has room for it.
+    A word is broken only if no line has room for it, and never if it is a path.
     """
     text = printable(text.expandtabs(4)).rstrip()
     if len(text) <= WIDTH:
@@ -56,6 +56,7 @@ def folded(text: str, most: int | None = None) -> list[str]:
         text[: WIDTH * (most + 1)] if most else text,
         WIDTH,
         subsequent_indent=indent,
+        break_long_words="/" not in max(text.split(), key=len),
         break_on_hyphens=False,
         max_lines=most,
         placeholder=" …",
