@@ -100,7 +100,8 @@ def test_a_toy_compiler_is_audited_excused_and_compared(capmatrix, tmp_path):
     with (tmp_path / "report/failures.csv").open(newline="") as file:
         rows = Counter((row["state"], row["toy-cc"], row["llc"]) for row in csv.DictReader(file))
     assert rows == {("fixed", "1.0", ""): 3, ("failing", "1.1", ""): 1}
-    assert "Audit: unknown to this toy-cc" in (tmp_path / "report/report.html").read_text()
+    page = (tmp_path / "report/report.html").read_text()
+    assert re.search(r"should compile on sm_90 .*, but toy-cc 1\.1 on .* does not know it", page)
 
 
 def test_files_in_a_toy_compilers_language_are_run(capmatrix, tmp_path):

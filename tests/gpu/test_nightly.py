@@ -62,7 +62,8 @@ def test_a_planted_wrong_value_fails_the_second_night_whose_page_is_published(
     summary = run.summaries["report"]
     assert failed_jobs(run) == ["gpu", "report"]
     assert summary.startswith("## capmatrix: 1 new failure\n")
-    assert "| redux.sync.xor.b32 | sm_90 | Stand-in 90, built for sm_90, behind a" in summary
+    assert "| redux.sync.xor.b32 | should give the right values on sm_90" in summary
+    assert "but a stand-in for Stand-in 90 on hopper gave wrong values" in summary
     assert "| hopper | driver | CUDA 13.0 | CUDA 13.1 |" in summary
     assert "Regressed" in repository.page
 
@@ -73,8 +74,8 @@ def test_a_gpu_that_vanishes_is_lost_coverage_also_when_the_report_is_run_again(
     run = night(stand_in(""))
     summary = run.summaries["report"]
     assert failed_jobs(run) == ["gpu", "report"]
-    assert "| execution of redux.sync.or.b32 and 1 more | sm_90 | a stand-in for" in summary
-    assert "| hopper | GPUs | Stand-in 90 | none |" in summary
+    lost = "no longer checks the execution of 2 forms on sm_90: the GPU is gone"
+    assert summary.count(f"| Stand-in 90 on hopper | {lost}") == 1
     assert "--require gpu: needs a GPU" in summary
     run.attempt("report")
     assert (failed_jobs(run), run.summaries["report"]) == (["gpu", "report"], summary)
