@@ -43,11 +43,7 @@ def test_it(pytestconfig):
 """
 
 
-@pytest.mark.parametrize(
-    "path",
-    shipped_recordings()
-    or [pytest.param(None, marks=pytest.mark.skip(reason="no GPU has made a recording yet"))],
-)
+@pytest.mark.parametrize("path", shipped_recordings(), ids=lambda path: path.name)
 def test_the_references_agree_with_what_hardware_answered(run, path):
     done = run("--replay", path)
     assert done.status == 0, done.output

@@ -147,7 +147,8 @@ def _replay(gpu_test: GpuTest, forms: Sequence[Form]) -> None:
     cases = [case for form in forms for case in variants(form)] if recorded else []
     if missing := [case.plain.id for case in cases if case.id in left_out]:
         gpu_test.leave_out(NO_ROOM_IN_RECORDING, missing)
-    cases = [case for case in cases if case.id in recorded]
+    # Two forms can have the same variant, which the recording has once.
+    cases = [case for case in dict.fromkeys(cases) if case.id in recorded]
     if not cases:
         raise CheckSkipped("not in the recording")
     machine = KernelMachine(gpu_test.environment.plan.table, lambda _, job: gpu_test.run(job))
