@@ -1,7 +1,6 @@
 """Statements that differ from a legal form in one value or number."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from capmatrix.generate.statement import RenderedStatement, with_modifiers, write_statement
 from capmatrix.model.condition_index import AxisValues
@@ -34,17 +33,17 @@ def _illegal_forms(
 ) -> Iterator[tuple[Form, RenderedStatement]]:
     instruction = controls[0].instruction
     legal = {control.values: write_statement(control) for control in controls}
-    written: dict[AxisValues, RenderedStatement | Literal[False]] = {}
+    written: dict[AxisValues, RenderedStatement | None] = {}
     for control, axis, values in illegal_neighbours(controls):
-        if (miss := written.get(values)) is None:
+        if values not in written:
             form = Form(instruction, values)
             if instruction.opcode_only[axis]:
                 statement = with_modifiers(legal[control.values], form)
             else:
                 statement = _write(control, form)
             # The statement may spell a legal form after all, such as one of another entry.
-            miss = written[values] = not index.has_legal(statement.text) and statement
-        if miss:
+            written[values] = None if index.has_legal(statement.text) else statement
+        if miss := written[values]:
             yield control, miss
 
 

@@ -87,12 +87,16 @@ class AssemblyCheck:
                 if answer.kind == "refused" and control and control.kind != "accepted":
                     self._without_control(statement, claim, ptx, answer, control)
                 else:
-                    self._compare_one(statement, claim, ptx, answer)
+                    self._compare_one(statement, claim, ptx, answer, supported)
 
     def _compare_one(
-        self, statement: RenderedStatement, claim: Claim, ptx: PtxVersion, answer: PtxasAnswer
+        self,
+        statement: RenderedStatement,
+        claim: Claim,
+        ptx: PtxVersion,
+        answer: PtxasAnswer,
+        supported: bool,
     ) -> None:
-        supported = self.session.supports(claim, self.target, ptx)
         evidence = _evidence(answer, claim, supported)
         for text in answer.words if evidence == "assembled" else ():
             self._remarks.setdefault(text, []).append(statement.form.id)

@@ -91,10 +91,7 @@ def _describe(item: pytest.Item, plan: Plan) -> _Collected:
 
 def _describe_stage_test(item: StageItem, plan: Plan) -> _Collected:
     stage, family, target = item.place.stage, item.place.family, item.place.target
-    # Without known issues, only the chosen families and targets have tests.
-    is_chosen = not plan.issues or (
-        target in plan.targets and (not family or family in plan.families)
-    )
+    is_chosen = target in plan.targets and (not family or family in plan.families)
     test = PlannedTest(name_of_test(item.nodeid), stage.name, target.name, family)
     return _Collected(test, is_chosen and stage.is_in(plan), f"{stage.test} {family}")
 
